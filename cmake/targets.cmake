@@ -1,0 +1,35 @@
+# Designated initialisers leave out the fields whose default is right, so that warning is off.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(SHARDWISE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SHARDWISE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
+
+# The library shardwise_<name>, from every .cpp at or below the current folder.
+function(shardwise_library name)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(shardwise_${name} STATIC ${sources})
+  target_include_directories(shardwise_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(shardwise_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# Writes `output` for `target` to #include: one {"stem", "content"} initialiser for each file that
+# the remaining arguments match.
+function(shardwise_embed target output)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(entries "")
+  foreach(file IN LISTS files)
+    get_filename_component(stem ${file} NAME_WE)
+    file(READ ${file} content)
+    string(APPEND entries "{\"${stem}\", R\"embedded(${content})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${output} CONTENT "@entries@" @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

@@ -1,0 +1,1 @@
+shardwise_library(analysis PUBLIC shardwise_job)

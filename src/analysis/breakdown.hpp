@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/rank_analysis.hpp"
+
+namespace shardwise {
+
+/// Divides each step and phase of a rank into parts, and gives each collective its share. Needs
+/// the collectives matched and the warm-up marked.
+void break_down(RankAnalysis& rank);
+
+}  // namespace shardwise

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "analysis/traffic.hpp"
+
+namespace shardwise {
+
+/// What a link delivered to the collectives large enough to fill it. Rates are bytes per second
+/// leaving one node, taking each collective as a ring.
+struct LinkRate {
+  double typical = 0;
+  double best = 0;  ///< the 90th percentile of single collectives
+  double bytes_per_step = 0;
+  double busy_seconds_per_step = 0;
+  /// Every member was matched, so the time holds no waiting. Otherwise the rates are lower bounds.
+  bool is_measured = false;
+  /// Several collectives in turn all ran at about one rate. A peer that is merely late delays the
+  /// first and not the rest, so this points to the link even where ranks are missing.
+  bool is_steady = false;
+
+  bool is_telling() const { return is_measured || is_steady; }
+};
+
+/// Whether a collective's time is set by bandwidth and not by latency.
+bool fills_the_link(const CollectiveAnalysis& entry);
+
+/// Nothing where no collective that passes `filter` fills the link.
+std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveFilter& filter);
+std::optional<LinkRate> measure_link_between_nodes(const Analysis& analysis);
+
+}  // namespace shardwise

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/analysis.hpp"
+
+namespace shardwise {
+
+/// Ranks that the others wait for. Times are seconds.
+struct Stragglers {
+  std::vector<int> ranks;
+  /// False where another rank is late each time, and `ranks` lists each that ever was.
+  bool always_the_same = false;
+  int steps = 0;
+  int late_steps = 0;       ///< steps in which one of `ranks` was late
+  double seconds_lost = 0;  ///< by the others, averaged over all steps
+  double blamed_share = 0;  ///< of their waiting, in collectives that a late rank reached last
+  /// In the late steps: the mean parts of the late ranks, and of the others.
+  PartSeconds late;
+  PartSeconds others;
+  Part main_excess = Part::kHostGap;
+  double late_kernels = 0;
+  double other_kernels = 0;
+  /// The host activity in which the late ranks' devices idled most beyond the others'.
+  std::optional<NamedTime> main_activity;
+};
+
+/// A rank is late in a step when its own work, which is all but its collectives, is longer than
+/// its peers' by enough to explain their waiting. A rank that is only held up by a third is not.
+std::optional<Stragglers> find_stragglers(const Analysis& analysis);
+
+}  // namespace shardwise

@@ -1,0 +1,33 @@
+#include "base/secrets.hpp"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include "base/text.hpp"
+
+namespace shardwise {
+
+std::string without_secrets(std::string_view text) {
+  // A name that ends in a secret word: `max_tokens` and `tokenizer` are no secrets.
+  static const RE2 assigned(
+      R"(((?i:token|secret|password|passwd|credentials?|(?:api|access|secret|private)[_-]?key))"
+      R"(["']?\s*[=:]\s*["']?)[^\s"',;)]+)");
+  static const RE2 in_url(R"((://[^\s/:@]*:)[^\s/@]+@)");
+  static const RE2 by_shape(
+      R"(\b(?:hf_[A-Za-z0-9]{20,}|(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-)[\w-]{16,})"
+      R"(|A[KS]IA[0-9A-Z]{16}|Bearer [\w.~+/=-]{16,}))");
+  std::string result(text);
+  RE2::GlobalReplace(&result, assigned, "\\1[redacted]");
+  RE2::GlobalReplace(&result, in_url, "\\1[redacted]@");
+  RE2::GlobalReplace(&result, by_shape, "[redacted]");
+  return result;
+}
+
+std::string safe_to_show(std::string_view text) { return without_secrets(printable(text)); }
+
+std::string quoted_name(std::string_view name) {
+  constexpr size_t kLongestName = 60;
+  return fmt::format("'{}'", shortened(safe_to_show(name), kLongestName));
+}
+
+}  // namespace shardwise

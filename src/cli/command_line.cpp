@@ -1,0 +1,107 @@
+#include "cli/command_line.hpp"
+
+#include <algorithm>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "cli/diagnose.hpp"
+#include "cli/explain.hpp"
+
+namespace shardwise {
+namespace {
+
+void add_job_flags(CLI::App& command, JobFlags& flags) {
+  const auto add = [&](const char* name, std::optional<std::string>& value, const char* type,
+                       const char* help) {
+    command.add_option(name, value, help)->type_name(type)->group("Job (these override the files)");
+  };
+  add("--nodes", flags.nodes, "N", "Nodes that the job ran on");
+  add("--gpus-per-node", flags.gpus_per_node, "N", "Ranks on each node");
+  add("--tp", flags.tensor_parallel, "N", "Tensor-parallel degree");
+  add("--inter-node", flags.inter_node, "RATE",
+      "A node's total link rate, one way: 400Gbit, 12.5GB/s");
+  add("--network", flags.network, "KIND", "ib, roce, efa or socket");
+  add("--strategy", flags.strategy, "NAME",
+      "full-shard, shard-grad-op, hybrid-shard, zero1 or ddp");
+}
+
+CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
+  CLI::App* command = app.add_subcommand("diagnose", "Why is this run slow, and what do I change?");
+  command->add_option("path", options.paths, "Traces, folders or archives; - for standard input")
+      ->type_name("PATH");
+  command->add_option("--format", options.format, "Output format (default: text)")
+      ->check(CLI::IsMember({"text", "json", "markdown"}))
+      ->type_name("");
+  command->add_flag("--details", options.details, "In text: every finding in full, and the tables");
+  command
+      ->add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")
+      ->check(CLI::IsMember({"cause", "suspect"}))
+      ->type_name("");
+  command
+      ->add_option("--threads", options.threads, "Threads that read (default: the cores, up to 8)")
+      ->check(CLI::Range(1, 256).description(""))
+      ->type_name("N");
+  add_job_flags(*command, options.flags);
+  command->footer(
+      "Examples:\n"
+      "  shardwise diagnose traces/\n"
+      "  shardwise diagnose rank0.json.gz --nodes 4 --inter-node 400Gbit\n"
+      "  shardwise diagnose traces.tar.gz --format json --fail-on cause\n\n"
+      "No traces yet? See: shardwise explain capture");
+  return command;
+}
+
+/// CLI11 would only say that the word was not expected.
+void reject_unknown_command(const CLI::App& app, const std::string& word) {
+  std::vector<std::string_view> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (word.starts_with('-') || std::find(names.begin(), names.end(), word) != names.end()) return;
+  const std::optional<std::string_view> near = nearest(word, names);
+  throw UsageError(fmt::format("'{}' is not a command; {}", word,
+                               near ? fmt::format("did you mean '{}'?", *near)
+                                    : fmt::format("there are: {}", fmt::join(names, ", "))));
+}
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> arguments, const Console& console) {
+  CLI::App app("Finds out why PyTorch training is slow.", "shardwise");
+  app.set_version_flag("--version", "shardwise " SHARDWISE_VERSION);
+  app.require_subcommand(0, 1);
+  DiagnoseOptions options;
+  const CLI::App* const diagnose = add_diagnose(app, options);
+  std::string page;
+  CLI::App* const explain =
+      app.add_subcommand("explain", "The page of one rule, or the list of rules");
+  explain->add_option("rule", page, "A rule's id, or 'capture' for how to record traces")
+      ->type_name("RULE");
+  explain->footer("Examples:\n  shardwise explain\n  shardwise explain straggler");
+
+  const auto refuse = [&](std::string_view why) {
+    console.err << "shardwise: " << safe_to_show(why) << '\n';
+    return kWrongCall;
+  };
+  try {
+    if (!arguments.empty()) reject_unknown_command(app, arguments.front());
+    std::reverse(arguments.begin(), arguments.end());
+    app.parse(arguments);
+    if (diagnose->parsed()) return run_diagnose(options, console);
+    if (explain->parsed()) return run_explain(page, console);
+    console.err << app.help();
+    return kWrongCall;
+  } catch (const CLI::Success& request) {
+    return app.exit(request, console.out, console.err);
+  } catch (const CLI::ParseError& error) {
+    return refuse(fmt::format("{} (see --help)", error.what()));
+  } catch (const UsageError& error) {
+    return refuse(error.what());
+  } catch (const std::bad_alloc&) {
+    return refuse("out of memory; give fewer traces at a time");
+  }
+}
+
+}  // namespace shardwise

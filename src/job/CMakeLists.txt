@@ -1,0 +1,1 @@
+shardwise_library(job PUBLIC shardwise_base)

@@ -1,0 +1,1 @@
+shardwise_library(readers PUBLIC shardwise_job PRIVATE simdjson::simdjson)

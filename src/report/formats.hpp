@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "report/report.hpp"
+
+namespace shardwise {
+
+struct TextStyle {
+  bool colour = false;
+  bool details = false;  ///< every finding in full, and the tables
+  size_t width = 100;
+};
+
+std::string render_text(const Report& report, const TextStyle& style);
+std::string render_markdown(const Report& report);
+std::string render_json(const Report& report);
+
+}  // namespace shardwise

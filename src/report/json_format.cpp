@@ -1,0 +1,191 @@
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "base/secrets.hpp"
+#include "base/units.hpp"
+#include "report/formats.hpp"
+
+namespace shardwise {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Raise it only together with a migration: stored reports must keep their meaning.
+constexpr int kSchema = 1;
+
+// An unknown value is null, never a guess.
+
+Json text_or_null(std::string_view text) {
+  return text.empty() ? Json() : Json(safe_to_show(text));
+}
+Json known_if(bool is_known, Json value) { return is_known ? std::move(value) : Json(); }
+Json positive_or_null(int count) { return known_if(count > 0, count); }
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  if (!value) return {};
+  if constexpr (std::is_enum_v<Value>) {
+    return name_of(*value);
+  } else {
+    return *value;
+  }
+}
+
+/// To nine decimals, which for seconds is the nanosecond.
+double rounded(double value) { return std::round(value * 1e9) / 1e9; }
+
+Json scaled(std::optional<double> value, double unit) {
+  return value ? Json(rounded(*value / unit)) : Json();
+}
+
+Json parts_json(const PartSeconds& parts) {
+  Json json;
+  for (const Part part : all_of_enum<Part>())
+    json[std::string(name_of(part))] = rounded(parts[part]);
+  return json;
+}
+
+Json parts_json(const PartTimes& times) {
+  PartSeconds parts;
+  for (const Part part : all_of_enum<Part>()) parts[part] = to_seconds(times[part]);
+  return parts_json(parts);
+}
+
+template <typename Parts>
+Json phases_json(const EnumArray<Phase, Parts>& phases) {
+  if (phases[Phase::kUnknown].sum() > 0) return {};
+  Json json;
+  for (const Phase phase : {Phase::kForward, Phase::kBackward, Phase::kOptimizer}) {
+    json[std::string(name_of(phase))] = parts_json(phases[phase]);
+  }
+  return json;
+}
+
+Json input_json(const Input& input) {
+  return {{"path", safe_to_show(input.path)},
+          {"kind", input.kind},
+          {"status", name_of(input.status)},
+          {"note", text_or_null(input.note)},
+          {"records", input.records},
+          {"repaired_records", input.repaired_records},
+          {"skipped_records", input.skipped_records}};
+}
+
+Json job_json(const Report& report) {
+  const Job& job = *report.job;
+  const Analysis& analysis = report.analysis;
+  const Topology& topology = analysis.topology;
+  return {{"nodes", or_null(topology.nodes())},
+          {"world_size", or_null(topology.world_size())},
+          {"strategy", or_null(report.strategy())},
+          {"nccl_version", text_or_null(job.nccl_version.value().value_or(""))},
+          {"network", or_null(job.network.value())},
+          {"step_seconds", scaled(analysis.median_step_seconds, 1)},
+          {"peak_busbw_gb_s", nullptr},
+          {"inter_node_gbit", scaled(report.link_bytes_per_second, kBytesPerGigabit)},
+          {"gpu", text_or_null(job.gpu_name.value().value_or(""))},
+          {"wrapper", or_null(analysis.layout.wrapper)},
+          {"tp", or_null(report.tensor_parallel())},
+          {"grad_accum", positive_or_null(analysis.layout.micro_batches)}};
+}
+
+Json rank_json(const RankAnalysis& rank) {
+  const Timeline& timeline = *rank.timeline;
+  const bool has_parts = timeline.device != Device::kGpuNotRecorded;
+  Json steps = Json::array();
+  for (const StepAnalysis& step : rank.steps) {
+    if (!timeline.has_step_markers) break;
+    steps.push_back({{"number", or_null(step.step->number)},
+                     {"warm_up", step.is_warm_up},
+                     {"seconds", to_seconds(step.step->span.length())},
+                     {"parts", known_if(has_parts, parts_json(step.parts))},
+                     {"phases", known_if(has_parts, phases_json(step.phases))}});
+  }
+  const auto total = [&](Nanos time) { return known_if(has_parts, to_microseconds(time)); };
+  return {{"rank", or_null(timeline.rank)},
+          {"compute_us", total(timeline.compute_total)},
+          {"comm_us", total(timeline.communication_total)},
+          {"exposed_comm_us", total(timeline.exposed_communication_total)},
+          {"host", text_or_null(timeline.host)},
+          {"partial", timeline.is_partial},
+          {"steps", std::move(steps)}};
+}
+
+Json collective_json(const CollectiveRow& row) {
+  const ProcessGroup unknown;
+  const ProcessGroup& group = row.group ? *row.group : unknown;
+  const bool is_placed = row.crossing == Crossing::kAcross || row.crossing == Crossing::kInside;
+  const Traffic& traffic = row.traffic;
+  return {
+      {"op", known_if(row.op != CollectiveOp::kUnknown, name_of(row.op))},
+      {"wire_op", known_if(row.op != CollectiveOp::kUnknown, name_of(row.wire_op))},
+      {"dtype", known_if(row.dtype != Dtype::kUnknown, name_of(row.dtype))},
+      {"group",
+       {{"name", text_or_null(group.name)},
+        {"description", text_or_null(group.description)},
+        {"size", positive_or_null(row.group_size)},
+        {"ranks", known_if(!group.ranks.empty(), group.ranks)},
+        {"inferred", !row.group || group.inferred}}},
+      {"crosses_nodes", known_if(is_placed, is_across(row.crossing))},
+      {"count", rounded(traffic.count)},
+      {"bytes", known_if(row.has_all_sizes, std::round(traffic.bytes))},
+      {"seconds", rounded(traffic.run + traffic.wait)},
+      {"wait_seconds", known_if(row.is_fully_matched || traffic.wait > 0, rounded(traffic.wait))},
+      {"exposed_seconds", rounded(traffic.exposed_run() + traffic.exposed_wait)},
+      {"matched", row.is_fully_matched},
+      {"algbw_gb_s", scaled(row.algorithm_bandwidth, 1e9)},
+      {"busbw_gb_s", scaled(row.bus_bandwidth, 1e9)}};
+}
+
+Json evidence_json(const Evidence& evidence) {
+  return {{"path", safe_to_show(evidence.path)},
+          {"line", or_null(evidence.line)},
+          {"text", safe_to_show(evidence.text)}};
+}
+
+template <typename Items, typename Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"rule", finding.rule},
+          {"severity", name_of(finding.severity)},
+          {"summary", safe_to_show(finding.summary)},
+          {"seconds_lost", scaled(finding.seconds_lost, 1)},
+          {"basis", name_of(finding.basis)},
+          {"ranks", finding.ranks},
+          {"evidence", array_of(finding.evidence, evidence_json)},
+          {"fix", safe_to_show(finding.fix)},
+          {"confirm", text_or_null(finding.confirm)},
+          {"caused_by", text_or_null(finding.caused_by)}};
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  const Analysis& analysis = report.analysis;
+  const Json step{{"seconds", rounded(analysis.step_seconds())},
+                  {"parts", parts_json(analysis.mean)},
+                  {"phases", phases_json(analysis.mean_by_phase)}};
+  const auto unchecked_json = [](const Unchecked& gap) {
+    return Json{{"what", safe_to_show(gap.what)}, {"remedy", gap.remedy}};
+  };
+  const Json json{
+      {"schema", kSchema},
+      {"verdict", name_of(report.verdict)},
+      {"inputs", array_of(report.job->inputs, input_json)},
+      {"job", job_json(report)},
+      {"mean_step", known_if(analysis.has_steps && analysis.has_breakdown(), step)},
+      {"findings", array_of(report.findings, finding_json)},
+      {"not_checked", array_of(report.unchecked, unchecked_json)},
+      {"warnings", array_of(report.warnings, text_or_null)},
+      {"collectives", array_of(report.collectives, collective_json)},
+      {"ranks", array_of(report.all_ranks(), [](auto* rank) { return rank_json(*rank); })}};
+  return json.dump(2) + '\n';
+}
+
+}  // namespace shardwise

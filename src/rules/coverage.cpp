@@ -1,0 +1,171 @@
+#include "rules/coverage.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+
+#include "analysis/traffic.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "rules/rule_context.hpp"
+
+namespace shardwise {
+namespace {
+
+template <typename Predicate>
+bool any_rank(const Analysis& analysis, Predicate holds) {
+  return std::any_of(analysis.ranks.begin(), analysis.ranks.end(),
+                     [&](const RankAnalysis& rank) { return holds(*rank.timeline); });
+}
+
+void check_recording(const Analysis& analysis, std::vector<Unchecked>& gaps) {
+  if (analysis.device == Device::kGpuNotRecorded) {
+    gaps.push_back({"Compute, communication and idle time: the trace holds no GPU activity.",
+                    "Add ProfilerActivity.CUDA to the profiler's activities."});
+  }
+  if (analysis.is_partial) {
+    gaps.push_back({"Whatever the cut-off part held, so nothing here is proven.",
+                    "Copy the whole file again, or profile fewer steps."});
+  }
+  if (!analysis.has_steps) {
+    gaps.push_back(
+        {"Time per step: nothing marks the steps, so start-up may be counted in.",
+         "Give the profiler a schedule, and call its step() after each optimizer step."});
+  } else if (analysis.ranks.front().steady_steps == 1) {
+    gaps.push_back({"Whether this step is typical: there is only one.", "Profile 3 or more."});
+  }
+  if (!any_rank(analysis, [](const Timeline& t) { return t.has_host_operators; })) {
+    gaps.push_back({"Phases, input and what the host was doing: no host operators are recorded.",
+                    "Add ProfilerActivity.CPU to the profiler's activities."});
+  } else if (!any_rank(analysis, [](const Timeline& t) { return t.has_loader_ranges; })) {
+    gaps.push_back({"Waiting for input: no DataLoader shows, so it would count as a host gap.",
+                    "Fetch each batch inside torch.profiler.record_function(\"data_loading\")."});
+  }
+  if (!analysis.set_aside.empty()) {
+    std::vector<int> ranks;
+    for (const RankAnalysis& rank : analysis.set_aside) {
+      if (rank.timeline->rank) ranks.push_back(*rank.timeline->rank);
+    }
+    gaps.push_back(
+        {fmt::format("{} left out: cut short, or recorded with less than the others.",
+                     ranks.empty() ? "A trace is" : "The record of " + name_ranks(ranks) + " is"),
+         "Profile every rank alike, and copy the files whole."});
+  }
+}
+
+void check_communication(const Analysis& analysis, std::vector<Unchecked>& gaps) {
+  const auto traffic = [&](const CollectiveFilter& filter) {
+    return sum_traffic(analysis, filter);
+  };
+  const auto matters = [&](const Traffic& part) {
+    return part.exposed_run() >= kNotableShare * analysis.step_seconds() && part.count > 0;
+  };
+  const auto is_point_to_point = [](const CollectiveAnalysis& entry) {
+    return entry.collective->op == CollectiveOp::kSendRecv;
+  };
+  const int present = static_cast<int>(analysis.ranks.size());
+  const int world = analysis.topology.world_size().value_or(present);
+  if (present < world) {
+    gaps.push_back(
+        {fmt::format("Slow ranks, and transfer against waiting: only {} of {} ranks {} here.",
+                     present, world, present == 1 ? "is" : "are"),
+         "Profile every rank over the same steps."});
+  } else if (matters(traffic(
+                 [&](auto& e) { return e.match != Match::kAllRanks && !is_point_to_point(e); }))) {
+    gaps.push_back(
+        {"Transfer against waiting, for collectives that could not be matched across ranks.",
+         "Profile the same steps on every rank, with a PyTorch that records process groups."});
+  }
+  if (matters(traffic(is_point_to_point))) {
+    gaps.push_back(
+        {"Sends and receives: their time may be a pipeline's bubble, which is not analysed.",
+         "Compare the stages' compute in --details."});
+  }
+  if (matters(traffic([](auto& entry) { return entry.collective->bytes() == 0; }))) {
+    gaps.push_back({"Bandwidth, for collectives whose size is not recorded.",
+                    "Profile with record_shapes=True."});
+  }
+  if (!analysis.topology.nodes() && matters(traffic([](auto&) { return true; }))) {
+    gaps.push_back({"Which collectives cross nodes: the traces do not settle where ranks run.",
+                    "Pass --nodes."});
+  }
+}
+
+void check_kernels(const Analysis& analysis, std::vector<Unchecked>& gaps) {
+  const double custom =
+      analysis.seconds_per_step([](const Step& s) { return s.work[Work::kCustomCommunication]; });
+  if (custom > kNotableShare * analysis.mean[Part::kCompute]) {
+    const NamedTime& kernel = analysis.ranks.front().timeline->heaviest[Work::kCustomCommunication];
+    gaps.push_back({fmt::format("Communication outside NCCL, such as {}: it counts as compute.",
+                                quoted_name(kernel.name)),
+                    "Profile once with the framework's custom collectives turned off."});
+  }
+  if (any_rank(analysis, [](const Timeline& t) { return t.overrunning_kernels > 0; })) {
+    gaps.push_back(
+        {"Some kernels are recorded as lasting through many later ones, a known fault of "
+         "ROCm's tracer; the breakdown ends them where the next begins.",
+         "Profile again to see whether it recurs."});
+  }
+}
+
+template <typename Value>
+void report_disagreement(std::string_view subject, const Fact<Value>& fact,
+                         std::vector<std::string>& warnings) {
+  const auto& all = fact.statements();
+  if (all.size() < 2) return;
+  warnings.push_back(
+      fmt::format("The inputs disagree on {}: {} in {}, but {} in {}. Are they from one run?",
+                  subject, all[0].value, all[0].source.path, all[1].value, all[1].source.path));
+}
+
+}  // namespace
+
+std::vector<Unchecked> find_unchecked(const Analysis& analysis) {
+  std::vector<Unchecked> gaps;
+  if (analysis.ranks.empty()) return gaps;
+  check_recording(analysis, gaps);
+  check_communication(analysis, gaps);
+  check_kernels(analysis, gaps);
+  if (analysis.device != Device::kCpu && analysis.topology.world_size() > 1) {
+    gaps.push_back({"Which network NCCL chose, and the job's settings: a trace holds neither.",
+                    "Run with NCCL_DEBUG=INFO and look for 'Using network'."});
+  } else if (analysis.device == Device::kCpu) {
+    gaps.push_back({"Kernel precision, launches and overlap: this run used no GPU.",
+                    "Profile on the GPUs, if the real job uses them."});
+  }
+  return gaps;
+}
+
+std::vector<std::string> find_contradictions(const Job& job, const Analysis& analysis) {
+  std::vector<std::string> warnings;
+  report_disagreement("the world size", job.world_size, warnings);
+  report_disagreement("the NCCL version", job.nccl_version, warnings);
+  report_disagreement("the GPU", job.gpu_name, warnings);
+
+  const std::optional<Strategy> told = job.strategy.value();
+  const std::optional<Strategy> shown = analysis.layout.strategy;
+  if (told && shown && told != shown) {
+    warnings.push_back(fmt::format("--strategy says {}, but the traces show {}.", name_of(*told),
+                                   name_of(*shown)));
+  }
+  const std::optional<int> nodes = job.nodes.value();
+  const std::optional<int> per_node = job.gpus_per_node.value();
+  const std::optional<int> world = job.world_size.value();
+  const int divisor = nodes.value_or(1) * per_node.value_or(1);
+  if (world && (nodes && per_node ? divisor != *world : *world % divisor != 0)) {
+    warnings.push_back(
+        fmt::format("--nodes and --gpus-per-node do not fit the {} that the traces state.",
+                    counted(*world, "rank")));
+  }
+  std::set<std::string_view> hosts;
+  for (const Timeline& timeline : job.timelines) {
+    if (!timeline.host.empty()) hosts.insert(timeline.host);
+  }
+  if (nodes && std::ssize(hosts) > *nodes) {
+    warnings.push_back(
+        fmt::format("--nodes says {}, but the traces name {} hosts.", *nodes, hosts.size()));
+  }
+  return warnings;
+}
+
+}  // namespace shardwise

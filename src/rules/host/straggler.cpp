@@ -1,0 +1,133 @@
+#include <set>
+
+#include <fmt/format.h>
+
+#include "analysis/stragglers.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "rules/catalogue.hpp"
+
+namespace shardwise {
+namespace {
+
+struct Explanation {
+  std::string evidence;
+  std::string fix;
+};
+
+Explanation explain_host_gap(const RuleContext& context, const Stragglers& found,
+                             const std::string& comparison) {
+  const double excess = found.late[Part::kHostGap] - found.others[Part::kHostGap];
+  std::string evidence = fmt::format("the {} idles for the host, {}", context.device(), comparison);
+  if (found.main_activity && to_seconds(found.main_activity->time) >= 0.4 * excess) {
+    evidence += found.main_activity->name.empty()
+                    ? ", mostly in Python outside any operator"
+                    : ", mostly in " + quoted_name(found.main_activity->name);
+  } else {
+    evidence += ", spread over many calls";
+  }
+  return {evidence,
+          found.always_the_same
+              ? "find what only these ranks do (logging, checkpoints), or what shares their CPU "
+                "cores; give each rank cores of its own. Profiling with with_stack=True names the "
+                "Python function."
+              : "pauses that move between ranks are often garbage collection: call gc.disable(), "
+                "then gc.collect() on all ranks at the same step. Check too that ranks have enough "
+                "CPU cores."};
+}
+
+Explanation explain(const RuleContext& context, const Stragglers& found) {
+  const std::string comparison =
+      fmt::format("{} against the others' {}", format_seconds(found.late[found.main_excess]),
+                  format_seconds(found.others[found.main_excess]));
+  switch (found.main_excess) {
+    case Part::kInput:
+      return {"it waits for input, " + comparison, "speed up that rank's data loading."};
+    case Part::kCopy:
+      return {"it copies between host and device, " + comparison,
+              "check that rank's PCIe link and NUMA binding, and pin the memory that it copies."};
+    case Part::kCompute:
+      if (!found.always_the_same || found.late_kernels > 1.05 * found.other_kernels) {
+        return {"it computes for longer, " + comparison,
+                "even out the work: batch samples of similar length, or pack them to equal token "
+                "counts."};
+      }
+      return {"it computes for longer, " + comparison,
+              context.on_gpu()
+                  ? "if its batches are no larger, its GPU is slow: look for throttling with "
+                    "nvidia-smi -q -d PERFORMANCE, and exclude the node."
+                  : "if its batches are no larger, see what else runs on its cores."};
+    default:
+      return explain_host_gap(context, found, comparison);
+  }
+}
+
+/// " (on node3)", where all of the ranks are on one host and others are elsewhere.
+std::string common_host(const Analysis& analysis, const std::vector<int>& ranks) {
+  std::set<std::string_view> hosts;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    if (std::binary_search(ranks.begin(), ranks.end(), rank.timeline->rank)) {
+      hosts.insert(rank.timeline->host);
+    }
+  }
+  const bool is_telling =
+      hosts.size() == 1 && !hosts.begin()->empty() && analysis.topology.nodes() != 1;
+  return is_telling ? fmt::format(" on {}", quoted_name(*hosts.begin())) : "";
+}
+
+/// The earlier finding that explains why these ranks are late, if one does.
+std::string root_cause(const RuleContext& context, const Stragglers& found) {
+  const bool is_input = found.main_excess == Part::kInput;
+  const Finding* const root = context.serious(is_input ? "dataloader-stall" : "recompilation");
+  const bool overlaps =
+      root != nullptr &&
+      std::find_first_of(found.ranks.begin(), found.ranks.end(), root->ranks.begin(),
+                         root->ranks.end()) != found.ranks.end();
+  return overlaps ? root->rule : "";
+}
+
+}  // namespace
+
+std::optional<Finding> check_straggler(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  const std::optional<Stragglers> found = find_stragglers(analysis);
+  if (!found) return {};
+  const bool has_every_rank = std::ssize(analysis.ranks) == analysis.topology.world_size();
+  const bool recurs = found->late_steps > 1 || found->steps == 1;
+  const std::optional<Severity> severity =
+      context.severity(found->seconds_lost, has_every_rank && recurs && found->blamed_share >= 0.5);
+  if (!severity) return {};
+
+  const std::string who = name_ranks(found->ranks);
+  const std::string when = found->steps == 1 ? "in the one step recorded"
+                           : found->late_steps == found->steps
+                               ? fmt::format("in all {} steps", found->steps)
+                               : fmt::format("in {} of {} steps", found->late_steps, found->steps);
+  const Explanation explanation = explain(context, *found);
+  const int first = found->ranks.front();
+  return Finding{
+      .severity = *severity,
+      .summary = found->always_the_same
+                     ? fmt::format("the other ranks wait for {}{}, {}", who,
+                                   common_host(analysis, found->ranks), when)
+                     : fmt::format("the ranks wait for a late one {}, but not always the same ({})",
+                                   when, who),
+      .seconds_lost = found->seconds_lost,
+      .basis = Basis::kMeasured,
+      .ranks = found->ranks,
+      .evidence = {context.computed(
+                       fmt::format("in those steps the others wait {} inside collectives, {} of it "
+                                   "for a late rank to arrive",
+                                   format_seconds(found->others[Part::kPeerWait]),
+                                   format_percent(found->blamed_share)),
+                       first),
+                   context.computed("on a late rank, " + explanation.evidence, first)},
+      .fix = explanation.fix,
+      .confirm = recurs ? ""
+                        : "profile 10 or more steps on every rank, to see whether it recurs, "
+                          "then: shardwise diagnose TRACE_FOLDER",
+      .caused_by = root_cause(context, *found)};
+}
+
+}  // namespace shardwise

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/analysis.hpp"
+#include "rules/finding.hpp"
+
+namespace shardwise {
+
+/// Runs every rule. The most costly serious finding comes first, and a root cause before its
+/// symptom.
+std::vector<Finding> judge(const Job& job, const Analysis& analysis);
+
+}  // namespace shardwise

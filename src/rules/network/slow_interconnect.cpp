@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include "analysis/link_rate.hpp"
+#include "base/units.hpp"
+#include "rules/catalogue.hpp"
+
+namespace shardwise {
+namespace {
+
+constexpr double kLeastExposedShare = 0.15;
+
+/// Whether the rate, and not the job's appetite, is what is wrong.
+bool is_slow_between_nodes(const RuleContext& context, const LinkRate& link) {
+  const double gigabits = link.typical / kBytesPerGigabit;
+  if (link.typical < 0.5 * context.job.link_bytes_per_second.value().value_or(0)) return true;
+  if (!context.on_gpu()) return gigabits < 2.5;  // Above this, Gloo's own work is the limit.
+  // On a middling fabric the link is the ceiling only if no overlap could hide it.
+  const bool outlasts_compute = link.busy_seconds_per_step > context.analysis.mean[Part::kCompute];
+  return gigabits < 100 || (gigabits < 800 && outlasts_compute);
+}
+
+/// Where nodes are unknown, only a rate that no path inside a machine has points to a network.
+bool is_too_slow_for_one_machine(const RuleContext& context, const LinkRate& link) {
+  return link.is_steady && link.best / kBytesPerGigabit < (context.on_gpu() ? 12 : 0.4);
+}
+
+std::string link_fix(const RuleContext& context, const LinkRate& link) {
+  std::string fix;
+  const std::optional<Network> network = context.job.network.value();
+  if (!context.on_gpu()) {
+    fix = "set GLOO_SOCKET_IFNAME to the fastest interface on every node.";
+  } else if (network == Network::kSocket) {
+    fix =
+        "NCCL is on TCP: give the job the RDMA adapters if there are any, else set "
+        "NCCL_SOCKET_IFNAME to the fastest interface.";
+  } else if (link.typical < 100 * kBytesPerGigabit) {
+    fix =
+        "run once with NCCL_DEBUG=INFO. 'Using network Socket' on a cluster with InfiniBand, RoCE "
+        "or EFA means that NCCL fell back to TCP: repair that first.";
+  } else {
+    fix =
+        "run once with NCCL_DEBUG=INFO, and check that 'NET/' lines list every adapter and that "
+        "channels end in GDRDMA.";
+  }
+  return fix +
+         " If the link is as fast as it gets, send less for each sample: larger "
+         "micro-batches, accumulation without a sync, 16-bit gradients, or one node.";
+}
+
+}  // namespace
+
+std::optional<Finding> check_slow_interconnect(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  std::optional<LinkRate> link = measure_link_between_nodes(analysis);
+  const bool crosses = link.has_value();
+  const CollectiveFilter on_link = [&](const CollectiveAnalysis& entry) {
+    if (crosses) return is_across(entry.placement.crossing);
+    return entry.placement.crossing != Crossing::kInside ||
+           analysis.topology.rests_on_one_host_name();
+  };
+  if (!crosses) link = measure_link(analysis, on_link);
+  if (!link || !link->is_telling()) return {};
+  if (!(crosses ? is_slow_between_nodes : is_too_slow_for_one_machine)(context, *link)) return {};
+
+  const Traffic traffic =
+      sum_traffic(analysis, [&](auto& entry) { return on_link(entry) && fills_the_link(entry); });
+  if (context.share(traffic.exposed_run()) < kLeastExposedShare) return {};
+  const bool is_placed = crosses && sum_traffic(analysis, [](auto& entry) {
+                                      return entry.placement.crossing == Crossing::kAcross;
+                                    }).count > 0;
+
+  const std::string rate = format_link_rate(link->typical);
+  Finding finding{
+      .severity = is_placed && link->is_measured ? Severity::kCause : Severity::kSuspect,
+      .seconds_lost = traffic.exposed_run(),
+      .basis = link->is_measured ? Basis::kMeasured : Basis::kEstimated,
+      .fix = link_fix(context, *link)};
+  finding.summary =
+      crosses ? fmt::format("the link between nodes {} {}, too little for this job",
+                            link->is_measured ? "delivers" : "seems to deliver about", rate)
+              : fmt::format(
+                    "collectives move {}, the pace of a slow network, though the traces do "
+                    "not show several nodes",
+                    rate);
+  finding.evidence.push_back(context.computed(
+      fmt::format("{} {} {} and take {}", format_bytes(link->bytes_per_step),
+                  crosses ? "leave each node" : "pass between neighbouring ranks",
+                  context.per_step(), format_seconds(link->busy_seconds_per_step))));
+  finding.evidence.push_back(context.computed(
+      link->is_measured
+          ? fmt::format("timed from the last rank's arrival, so the {} of waiting is not in it",
+                        format_seconds(traffic.exposed_wait))
+          : fmt::format("ranks are missing, so this may hold waiting; but even the fastest large "
+                        "collectives reach only {}",
+                        format_link_rate(link->best))));
+  if (const auto* nominal = context.job.link_bytes_per_second.best()) {
+    finding.evidence.push_back(
+        {nominal->source.path, fmt::format("that is {} of the {} that the link should carry",
+                                           format_percent(link->typical / nominal->value),
+                                           format_link_rate(nominal->value))});
+  }
+  finding.confirm = context.on_gpu()
+                        ? "time the link alone with nccl-tests on two nodes: srun -N2 "
+                          "--ntasks-per-node=1 all_gather_perf -b 256M -e 1G -f 2 -g GPUS_PER_NODE"
+                        : "time the link alone: iperf3 -c OTHER_NODE, with iperf3 -s running there";
+  return finding;
+}
+
+}  // namespace shardwise

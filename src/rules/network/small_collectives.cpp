@@ -1,0 +1,37 @@
+#include <fmt/format.h>
+
+#include "analysis/traffic.hpp"
+#include "base/units.hpp"
+#include "rules/catalogue.hpp"
+
+namespace shardwise {
+
+std::optional<Finding> check_small_collectives(const RuleContext& context) {
+  constexpr double kSmallBytes = 256e3;
+  constexpr double kFewestCalls = 50;
+  const Traffic small = sum_traffic(context.analysis, [](const CollectiveAnalysis& entry) {
+    const Collective& collective = *entry.collective;
+    return collective.bytes() > 0 && collective.bytes() < kSmallBytes &&
+           collective.op != CollectiveOp::kSendRecv;
+  });
+  if (!context.analysis.has_steps || small.count < kFewestCalls) return {};
+  const std::optional<Severity> severity =
+      context.severity(small.exposed_run(), small.is_measured());
+  if (!severity) return {};
+  return Finding{
+      .severity = *severity,
+      .summary = fmt::format("{} small collectives a step each pay the network's latency",
+                             format_number(small.count)),
+      .seconds_lost = small.exposed_run(),
+      .basis = small.is_measured() ? Basis::kMeasured : Basis::kEstimated,
+      .evidence = {context.computed(
+          fmt::format("they carry {} and take {} on average, and are exposed for {}",
+                      format_bytes(small.bytes / small.count),
+                      format_seconds(small.run / small.count), context.cost(small.exposed_run())))},
+      .fix =
+          "send fewer, larger messages: wrap whole blocks as FSDP units, raise DDP's "
+          "bucket_cap_mb, stack metrics into one tensor before reducing them, and use plain "
+          "BatchNorm where SyncBatchNorm is not needed."};
+}
+
+}  // namespace shardwise

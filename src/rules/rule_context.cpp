@@ -1,0 +1,50 @@
+#include "rules/rule_context.hpp"
+
+#include <fmt/format.h>
+
+#include "base/statistics.hpp"
+#include "base/units.hpp"
+
+namespace shardwise {
+
+const Finding* RuleContext::serious(std::string_view rule) const {
+  for (const Finding& finding : earlier) {
+    if (finding.rule == rule && finding.is_serious()) return &finding;
+  }
+  return nullptr;
+}
+
+std::optional<Strategy> RuleContext::strategy() const {
+  return job.strategy.value() ? job.strategy.value() : analysis.layout.strategy;
+}
+
+double RuleContext::share(double seconds) const { return ratio(seconds, analysis.step_seconds()); }
+
+std::optional<Severity> RuleContext::severity(double seconds_lost, bool is_proven) const {
+  if (share(seconds_lost) < kNotableShare) return {};
+  if (share(seconds_lost) < kSeriousShare) return Severity::kNote;
+  return is_proven ? Severity::kCause : Severity::kSuspect;
+}
+
+std::string_view RuleContext::per_step() const {
+  return analysis.has_steps ? "a step" : "in the trace";
+}
+
+std::string RuleContext::cost(double seconds) const {
+  return fmt::format("{} {} ({})", format_seconds(seconds), per_step(),
+                     format_percent(share(seconds)));
+}
+
+std::string_view RuleContext::device() const {
+  return analysis.device == Device::kCpu ? "CPU" : "GPU";
+}
+
+Evidence RuleContext::computed(std::string text, std::optional<int> rank) const {
+  const Timeline* source = analysis.ranks.front().timeline;
+  for (const RankAnalysis& candidate : analysis.ranks) {
+    if (rank && candidate.timeline->rank == rank) source = candidate.timeline;
+  }
+  return {source->paths.front(), std::move(text)};
+}
+
+}  // namespace shardwise
