@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,12 +8,20 @@
 namespace shardwise {
 
 /// How far a source is trusted, weakest first.
-enum class Strength { kInferred, kRecorded, kFlag };
+enum class Strength : std::uint8_t {
+  kDefault,     ///< what a framework does when nothing is said
+  kConfigured,  ///< a script or a config sets it
+  kRecorded,    ///< the run itself printed or traced it
+  kFlag,
+};
 
 /// Where a statement comes from: a file, or a flag such as "--nodes".
 struct Source {
   std::string path;
   Strength strength = Strength::kRecorded;
+  std::int64_t line = 0;      ///< from one; zero where no single line says it
+  std::string text;           ///< that line
+  bool is_uncertain = false;  ///< set under a condition, or from something that we cannot see
 };
 
 /// One property of the run, with everything that the inputs state about it.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "job/fact.hpp"
+#include "job/model_shape.hpp"
 #include "job/timeline.hpp"
 #include "job/vocabulary.hpp"
 
@@ -37,6 +38,36 @@ struct Job {
   Fact<Network> network;
   Fact<double> link_bytes_per_second;  ///< a node's nominal total, one way
   Fact<std::string> nccl_version;
+
+  Fact<std::string> model_name;  ///< a name, a hub id or a local folder, as the user wrote it
+  Fact<ModelShape> model_shape;
+  Fact<double> parameters;
+  Fact<double> trained_parameters;  ///< fewer under LoRA or with frozen weights
+  Fact<int> lora_rank;
+
+  Fact<Framework> framework;
+  Fact<int> shard_degree;  ///< ranks that one copy of the weights is sharded over, without TP
+  Fact<int> pipeline_parallel;
+  Fact<int> context_parallel;
+  Fact<int> sequence_length;
+  Fact<int> sequence_cap;  ///< samples are cut to this, and may be far shorter
+  Fact<int> micro_batch;   ///< samples, for one tensor-parallel group
+  Fact<int> accumulation;
+  Fact<bool> syncs_every_micro_batch;
+  Fact<Checkpointing> checkpointing;
+  Fact<Dtype> precision;  ///< of the matrix products
+  Fact<Dtype> gather_dtype;
+  Fact<Dtype> reduce_dtype;
+  Fact<bool> is_compiled;
+  Fact<bool> offloads_optimizer;
+  Fact<bool> offloads_parameters;
+
+  Fact<double> step_seconds;           ///< the median optimizer step, warm-up left out
+  Fact<double> baseline_step_seconds;  ///< the same timer on one node, or in a healthy run
+  Fact<double> tokens_per_second;      ///< for one GPU
+  Fact<double> total_seconds;
+  Fact<double> baseline_total_seconds;
+  Fact<int> total_steps;
 
   Fact<std::string> gpu_name;
   Fact<std::int64_t> gpu_memory_bytes;

@@ -41,6 +41,21 @@ enum class Network : std::uint8_t { kInfiniBand, kRoce, kEfa, kSocket, kCount };
 /// The code that wraps the model, as opposed to the way it shards it.
 enum class Wrapper : std::uint8_t { kDdp, kFsdp1, kFsdp2, kCount };
 
+enum class Checkpointing : std::uint8_t { kNone, kSelective, kFull, kCount };
+
+/// Whose settings a fix should be worded in.
+enum class Framework : std::uint8_t {
+  kFsdp1,
+  kFsdp2,
+  kLightning,
+  kLitgpt,
+  kAccelerate,
+  kHfTrainer,
+  kTorchtitan,
+  kDeepSpeed,
+  kCount
+};
+
 enum class Phase : std::uint8_t { kForward, kBackward, kOptimizer, kUnknown, kCount };
 
 /// These names appear in JSON and as flag values, so they are fixed.
