@@ -1,46 +1,15 @@
 #include <fmt/format.h>
 
-#include "base/secrets.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/formats.hpp"
+#include "report/markdown_text.hpp"
 #include "report/tables.hpp"
 #include "report/wording.hpp"
 
 namespace shardwise {
 namespace {
-
-/// Text that no Markdown renderer takes for markup, HTML, a link or a mention.
-std::string escaped(std::string_view text) {
-  const std::string safe = safe_to_show(text);
-  std::string result;
-  for (size_t i = 0; i < safe.size(); ++i) {
-    const char c = safe[i];
-    const bool makes_link =
-        safe.compare(i, 3, "://") == 0 || (i >= 3 && safe.compare(i - 3, 4, "www.") == 0);
-    if (c == '<' || c == '>' || c == '&') {
-      result += c == '&' ? "&amp;" : (c == '<' ? "&lt;" : "&gt;");
-    } else if (makes_link || contains("\\`*_[]|~#$@!", {&c, 1})) {
-      result += {'\\', c};
-    } else {
-      result += c;
-    }
-  }
-  return result;
-}
-
-std::string markdown_table(const Table& table) {
-  std::string out;
-  for (const std::vector<std::string>& row : table.rows) {
-    for (const std::string& cell : row) out += "| " + escaped(cell) + " ";
-    out += "|\n";
-    if (&row != table.rows.data()) continue;
-    for (size_t i = 0; i < row.size(); ++i) out += "|---";
-    out += "|\n";
-  }
-  return out;
-}
 
 Table breakdown_table(const Analysis& analysis) {
   Table table{.rows = {{"part", "time", "share"}}};

@@ -1,21 +1,19 @@
-#include <cmath>
-
 #include <fmt/format.h>
 
-#include "base/secrets.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/formats.hpp"
 #include "report/tables.hpp"
+#include "report/text_page.hpp"
 #include "report/wording.hpp"
 
 namespace shardwise {
 namespace {
 
-class TextWriter {
+class TextWriter : TextPage {
  public:
-  TextWriter(const Report& report, const TextStyle& style) : report_(report), style_(style) {}
+  TextWriter(const Report& report, const TextStyle& style) : TextPage(style), report_(report) {}
 
   std::string write() {
     paragraph(describe_job(report_), 0, 0, kBold);
@@ -31,53 +29,16 @@ class TextWriter {
   }
 
  private:
-  static constexpr std::string_view kBold = "1";
-  static constexpr std::string_view kDim = "2";
-  static constexpr std::string_view kRed = "1;31";
-  static constexpr std::string_view kGreen = "1;32";
-  static constexpr std::string_view kYellow = "1;33";
   /// The column in which a finding's text starts.
   static constexpr size_t kMargin = 9;
 
-  std::string painted(std::string_view text, std::string_view colour) const {
-    if (!style_.colour || colour.empty()) return std::string(text);
-    return fmt::format("\x1b[{}m{}\x1b[0m", colour, text);
-  }
-
-  /// Wraps `text`, of which the first line goes on after `start` columns that are already written.
-  /// All text that may come from a user's file passes through here or through `table`.
-  void paragraph(std::string_view text, size_t start, size_t indent, std::string_view colour = {}) {
-    const std::string safe = safe_to_show(text);
-    std::string line;
-    for (const std::string_view word : split(safe, ' ')) {
-      if (!line.empty() && start + line.size() + 1 + word.size() > style_.width) {
-        out_ += painted(line, colour) + '\n' + std::string(indent, ' ');
-        line.clear();
-        start = indent;
-      }
-      line += line.empty() ? "" : " ";
-      line += word;
-    }
-    out_ += painted(line, colour) + '\n';
-  }
-
-  void item(std::string_view text, size_t margin, std::string_view colour = {}) {
-    out_.append(margin, ' ');
-    paragraph(text, margin, margin + 2, colour);
-  }
-
   void bars() {
-    constexpr int kBarWidth = 36;
     const Analysis& analysis = report_.analysis;
     out_ += '\n';
     for (const Part part : all_of_enum<Part>()) {
       const double share = ratio(analysis.mean[part], analysis.step_seconds());
       if (share < 0.005 && part != Part::kCompute) continue;
-      const auto filled = static_cast<int>(std::lround(share * kBarWidth));
-      std::string bar = filled == 0 ? "▏" : "";
-      for (int i = 0; i < filled; ++i) bar += "█";
-      out_ += fmt::format("  {:<19} {:>8} {:>4}  {}\n", label_of(part),
-                          format_seconds(analysis.mean[part]), format_percent(share), bar);
+      bar(label_of(part), format_seconds(analysis.mean[part]), share);
     }
   }
 
@@ -131,26 +92,7 @@ class TextWriter {
     paragraph(describe_inputs(report_) + more, 0, 0, kDim);
   }
 
-  void table(Table table) {
-    std::vector<size_t> widths(table.rows.front().size());
-    for (std::vector<std::string>& row : table.rows) {
-      for (size_t i = 0; i < row.size(); ++i) {
-        row[i] = safe_to_show(row[i]);
-        widths[i] = std::max(widths[i], row[i].size());
-      }
-    }
-    out_ += '\n' + painted(table.title, kBold) + '\n';
-    for (const std::vector<std::string>& row : table.rows) {
-      std::string line;
-      for (size_t i = 0; i < row.size(); ++i) line += fmt::format("  {:<{}}", row[i], widths[i]);
-      line.erase(line.find_last_not_of(' ') + 1);
-      out_ += painted(line, &row == table.rows.data() ? kDim : "") + '\n';
-    }
-  }
-
   const Report& report_;
-  const TextStyle& style_;
-  std::string out_;
 };
 
 }  // namespace

@@ -1,0 +1,38 @@
+#include "report/markdown_text.hpp"
+
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+
+namespace shardwise {
+
+std::string escaped(std::string_view text) {
+  const std::string safe = safe_to_show(text);
+  std::string result;
+  for (size_t i = 0; i < safe.size(); ++i) {
+    const char c = safe[i];
+    const bool makes_link =
+        safe.compare(i, 3, "://") == 0 || (i >= 3 && safe.compare(i - 3, 4, "www.") == 0);
+    if (c == '<' || c == '>' || c == '&') {
+      result += c == '&' ? "&amp;" : (c == '<' ? "&lt;" : "&gt;");
+    } else if (makes_link || contains("\\`*_[]|~#$@!", {&c, 1})) {
+      result += {'\\', c};
+    } else {
+      result += c;
+    }
+  }
+  return result;
+}
+
+std::string markdown_table(const Table& table) {
+  std::string out;
+  for (const std::vector<std::string>& row : table.rows) {
+    for (const std::string& cell : row) out += "| " + escaped(cell) + " ";
+    out += "|\n";
+    if (&row != table.rows.data()) continue;
+    for (size_t i = 0; i < row.size(); ++i) out += "|---";
+    out += "|\n";
+  }
+  return out;
+}
+
+}  // namespace shardwise
