@@ -61,6 +61,7 @@ struct Job {
   Fact<bool> is_compiled;
   Fact<bool> offloads_optimizer;
   Fact<bool> offloads_parameters;
+  Fact<bool> reshards_within_node;  ///< after forward, as ZeRO++ and FSDP2 can
 
   Fact<double> step_seconds;           ///< the median optimizer step, warm-up left out
   Fact<double> baseline_step_seconds;  ///< the same timer on one node, or in a healthy run

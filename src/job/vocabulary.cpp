@@ -48,6 +48,15 @@ std::string_view name_of(Phase phase) {
   return Names<Phase>{"forward", "backward", "optimizer", "unknown"}[phase];
 }
 
+std::string_view name_of(Checkpointing checkpointing) {
+  return Names<Checkpointing>{"none", "selective", "full"}[checkpointing];
+}
+
+std::string_view name_of(Framework framework) {
+  return Names<Framework>{"fsdp1",      "fsdp2",      "lightning",  "litgpt",
+                          "accelerate", "hf-trainer", "torchtitan", "deepspeed"}[framework];
+}
+
 int bytes_per_element(Dtype dtype) {
   return EnumArray<Dtype, int>{0, 8, 4, 2, 2, 1, 8, 4, 2, 1}[dtype];
 }
@@ -106,6 +115,24 @@ std::optional<Network> parse_network(std::string_view text) {
   if (word == "roce") return Network::kRoce;
   if (word == "efa") return Network::kEfa;
   if (is_any(word, {"socket", "tcp"})) return Network::kSocket;
+  return {};
+}
+
+std::optional<Checkpointing> parse_checkpointing(std::string_view text) {
+  const std::string word = squeezed(text);
+  if (is_any(word, {"none", "off", "false"})) return Checkpointing::kNone;
+  if (word == "selective") return Checkpointing::kSelective;
+  if (is_any(word, {"full", "on", "true"})) return Checkpointing::kFull;
+  return {};
+}
+
+std::optional<Framework> parse_framework(std::string_view text) {
+  const std::string word = squeezed(text);
+  for (const Framework framework : all_of_enum<Framework>()) {
+    if (word == squeezed(name_of(framework))) return framework;
+  }
+  if (is_any(word, {"hf", "huggingface", "transformers", "trl"})) return Framework::kHfTrainer;
+  if (is_any(word, {"pytorchlightning", "fabric"})) return Framework::kLightning;
   return {};
 }
 

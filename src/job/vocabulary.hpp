@@ -65,6 +65,8 @@ std::string_view name_of(Strategy strategy);
 std::string_view name_of(Network network);
 std::string_view name_of(Wrapper wrapper);
 std::string_view name_of(Phase phase);
+std::string_view name_of(Checkpointing checkpointing);
+std::string_view name_of(Framework framework);
 
 /// Zero for an unknown type.
 int bytes_per_element(Dtype dtype);
@@ -74,6 +76,8 @@ Dtype parse_dtype(std::string_view text);
 CollectiveOp parse_collective_op(std::string_view text);
 std::optional<Strategy> parse_strategy(std::string_view text);
 std::optional<Network> parse_network(std::string_view text);
+std::optional<Checkpointing> parse_checkpointing(std::string_view text);
+std::optional<Framework> parse_framework(std::string_view text);
 
 /// All-reduce, all-gather and reduce-scatter: every member sends the same known amount, and none
 /// can finish before all have started.

@@ -1,0 +1,108 @@
+#include "predict/framework_settings.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/enum_array.hpp"
+#include "predict/catalogue_file.hpp"
+
+namespace shardwise::predict {
+namespace {
+
+/// The lines of data/settings.txt for one framework, by change.
+const std::map<std::string_view, std::string>& spellings(Framework framework) {
+  static const auto all = [] {
+    EnumArray<Framework, std::map<std::string_view, std::string>> by_framework;
+    for (const CatalogueRow& row : catalogue_rows("settings")) {
+      by_framework[parse_framework(row[0]).value()][row[1]] =
+          fmt::format("{}", fmt::join(row.begin() + 2, row.end(), " "));
+    }
+    return by_framework;
+  }();
+  return all[framework];
+}
+
+std::string_view sharding_change(const Workload& wanted) {
+  if (wanted.layout.reshards_within_node) return "reshard-in-node";
+  const bool is_one_node = wanted.weight_shards() == wanted.data_parallel_in_node();
+  if (wanted.layout.strategy == Strategy::kHybridShard && is_one_node) return "hybrid-node";
+  return name_of(wanted.layout.strategy);
+}
+
+/// Empty where the sync needs no setting. DeepSpeed's follows from the stage, and has no spelling.
+std::string_view sync_change(const Layout& layout, const Layout& present, Framework framework) {
+  if (layout.accumulation == 1) return {};
+  if (framework == Framework::kDeepSpeed) {
+    if (layout.syncs_every_micro_batch == layout.shards_weights()) return {};
+  } else if (layout.syncs_every_micro_batch == present.syncs_every_micro_batch &&
+             layout.shards_weights() == present.shards_weights()) {
+    return {};
+  }
+  return layout.syncs_every_micro_batch ? "sync-each" : "sync-once";
+}
+
+std::vector<std::string_view> changes_to(const Workload& wanted, const Layout& present,
+                                         Framework framework) {
+  const Layout& layout = wanted.layout;
+  const int present_shards =
+      present.shard_degree > 0 ? present.shard_degree : wanted.data_parallel_in_node();
+  const bool changes_tensor = layout.tensor_parallel != present.tensor_parallel;
+  std::vector<std::string_view> changes;
+  if (changes_tensor || layout.strategy != present.strategy ||
+      layout.reshards_within_node != present.reshards_within_node ||
+      (layout.strategy == Strategy::kHybridShard && wanted.weight_shards() != present_shards)) {
+    changes.push_back(sharding_change(wanted));
+  }
+  if (changes_tensor) changes.push_back(layout.tensor_parallel > 1 ? "tp" : "no-tp");
+  if (layout.micro_batch != present.micro_batch || layout.accumulation != present.accumulation) {
+    changes.push_back("batch");
+  }
+  if (const std::string_view sync = sync_change(layout, present, framework); !sync.empty()) {
+    changes.push_back(sync);
+  }
+  if (layout.checkpointing != present.checkpointing) {
+    changes.push_back(EnumArray<Checkpointing, std::string_view>{"ac-none", "ac-selective",
+                                                                 "ac-full"}[layout.checkpointing]);
+  }
+  if (layout.offloads() != present.offloads() ||
+      layout.offloads_parameters != present.offloads_parameters) {
+    changes.push_back(layout.offloads() ? "offload" : "no-offload");
+  }
+  return changes;
+}
+
+}  // namespace
+
+bool can_set(const Workload& wanted, const Layout& present, Framework framework) {
+  // PyTorch's DDP does not wrap a tensor-parallel model, though other trainers' does.
+  const Layout& layout = wanted.layout;
+  const bool is_as_present =
+      layout.tensor_parallel == present.tensor_parallel && !present.shards_weights();
+  if (layout.tensor_parallel > 1 && !layout.shards_weights() && !is_as_present) return false;
+  const std::vector<std::string_view> changes = changes_to(wanted, present, framework);
+  return std::all_of(changes.begin(), changes.end(), [&](std::string_view change) {
+    return spellings(framework).contains(change);
+  });
+}
+
+std::vector<std::string> settings_for(const Workload& wanted, const Layout& present,
+                                      Framework framework) {
+  if (!can_set(wanted, present, framework)) return {};
+  const Layout& layout = wanted.layout;
+  const int shards = wanted.weight_shards();
+  const double samples = wanted.tokens_per_step() / wanted.sequence_length;
+  std::vector<std::string> settings;
+  for (const std::string_view change : changes_to(wanted, present, framework)) {
+    settings.push_back(
+        fmt::format(fmt::runtime(spellings(framework).at(change)), fmt::arg("shards", shards),
+                    fmt::arg("replicas", wanted.data_parallel() / shards),
+                    fmt::arg("node", wanted.data_parallel_in_node()),
+                    fmt::arg("tp", layout.tensor_parallel), fmt::arg("batch", layout.micro_batch),
+                    fmt::arg("accum", layout.accumulation), fmt::arg("global", samples)));
+  }
+  return settings;
+}
+
+}  // namespace shardwise::predict

@@ -1,0 +1,263 @@
+#include "predict/from_job.hpp"
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace shardwise::predict {
+namespace {
+
+template <typename Value>
+int strength_of(const Fact<Value>& fact) {
+  return fact.best() != nullptr ? static_cast<int>(fact.best()->source.strength) : -1;
+}
+
+/// The stronger of a shape and a name. A count that is at least as strong and disagrees shows that
+/// they describe another model, and then it alone is trusted.
+Outcome<Model> choose_model(const Job& job) {
+  constexpr double kSameModelTolerance = 0.1;
+  const int shape = strength_of(job.model_shape);
+  const int name = strength_of(job.model_name);
+  const int count = strength_of(job.parameters);
+  Outcome<Model> model = Refusal{Refusal::Kind::kMissingFact,
+                                 "the model is not known; give --model with a name, a config.json "
+                                 "or a size such as 7B"};
+  if (name >= 0) model = find_model(*job.model_name.value());
+  const bool is_unknown = !model && model.refusal().kind != Refusal::Kind::kNotModelled;
+  if (is_unknown && name == static_cast<int>(Strength::kFlag)) return model;
+  if (shape >= 0 && (shape >= name || is_unknown)) {
+    const ModelShape stated = *job.model_shape.value();
+    if (!model || model->shape != stated) model = model_of_shape(stated);
+    if (stated.experts > 1 || stated.is_encoder_decoder) return model;
+  }
+  const double parameters = job.parameters.value().value_or(0);
+  if (!(parameters >= 1e5 && parameters <= 1e13)) return model;
+  if (!model) return is_unknown ? model_of_size(parameters) : model;
+  const bool disagrees = std::abs(model->parameters / parameters - 1) > kSameModelTolerance;
+  return disagrees && count >= std::max(shape, name) ? model_of_size(parameters) : model;
+}
+
+std::optional<Refusal> refuse_parallelism(const Job& job) {
+  for (const auto& [fact, kind] : {std::pair{&job.pipeline_parallel, "pipeline"},
+                                   std::pair{&job.context_parallel, "context"}}) {
+    if (const int degree = fact->value().value_or(1); degree > 1) {
+      return Refusal{Refusal::Kind::kNotModelled,
+                     fmt::format("the job uses {} parallelism of degree {}, which is not modelled",
+                                 kind, degree)};
+    }
+  }
+  return {};
+}
+
+class WorkloadBuilder {
+ public:
+  WorkloadBuilder(const Job& job, Model model) : job_(job), workload_{.model = std::move(model)} {}
+
+  Outcome<Workload> build() {
+    workload_.framework = job_.framework.value();
+    if (workload_.model.is_shape_guessed) {
+      const ModelShape& shape = workload_.model.shape;
+      assume(Assumed::kModelShape,
+             fmt::format("{} of width {} and a vocabulary of {} (--model)",
+                         counted(shape.layers, "layer"), shape.hidden, shape.vocabulary));
+    }
+    set_gpu();
+    if (std::optional<Refusal> refusal = set_size()) return *refusal;
+    set_link();
+    set_sharding();
+    set_batch();
+    set_numerics();
+    set_trained_weights();
+    if (std::optional<Refusal> refusal = check_workload(workload_)) return *refusal;
+    return std::move(workload_);
+  }
+
+ private:
+  void assume(Assumed input, std::string text) {
+    workload_.assumptions.push_back({input, std::move(text)});
+  }
+
+  template <typename Value>
+  Value stated_or(const Fact<Value>& fact, Value usual, Assumed input, std::string text) {
+    if (!fact.value()) assume(input, std::move(text));
+    return fact.value().value_or(usual);
+  }
+
+  void set_gpu() {
+    if (!job_.gpu_name.value()) return;
+    workload_.cluster.gpu = find_gpu(*job_.gpu_name.value());
+    if (!workload_.cluster.gpu) return;
+    Gpu gpu = *workload_.cluster.gpu;
+    // A flag may ask about another GPU than the one whose memory was recorded.
+    if (strength_of(job_.gpu_memory_bytes) >= strength_of(job_.gpu_name)) {
+      gpu.memory_bytes = static_cast<double>(*job_.gpu_memory_bytes.value());
+    }
+    if (gpu.is_variant_guess) assume(Assumed::kGpuVariant, fmt::format("the {} (--gpu)", gpu.name));
+    workload_.cluster.gpu = gpu;
+  }
+
+  std::optional<Refusal> set_size() {
+    constexpr int kUsualGpusPerNode = 8;
+    Cluster& cluster = workload_.cluster;
+    const int nodes = job_.nodes.value().value_or(0);
+    int per_node = job_.gpus_per_node.value().value_or(0);
+    int world = job_.world_size.value().value_or(0);
+    // --nodes asks about another size of job: the recorded one then only tells a node's GPUs.
+    for (const auto& other : job_.nodes.statements()) {
+      if (other.value == nodes || other.value < 1 || world < 1 || world % other.value != 0)
+        continue;
+      if (strength_of(job_.nodes) != static_cast<int>(Strength::kFlag)) continue;
+      if (per_node < 1) per_node = world / other.value;
+      world = 0;
+    }
+    if (per_node < 1 && nodes > 0 && world > 0)
+      per_node = std::max(1, world / nodes);
+    else if (per_node < 1) {
+      per_node = world > 0 ? std::min(world, kUsualGpusPerNode) : kUsualGpusPerNode;
+      assume(Assumed::kGpusPerNode, counted(per_node, "GPU") + " a node (--gpus-per-node)");
+    }
+    cluster.gpus_per_node = per_node;
+    cluster.nodes = nodes > 0 ? nodes : std::max(1, world / per_node);
+    if (nodes < 1 && (world < 1 || workload_.assumes(Assumed::kGpusPerNode))) {
+      assume(Assumed::kNodes, counted(cluster.nodes, "node") + " (--nodes)");
+    }
+    const bool is_stated = nodes > 0 && job_.gpus_per_node.value();
+    if (is_stated || world < 1 || world == cluster.world_size()) return {};
+    return Refusal{Refusal::Kind::kImpossible,
+                   fmt::format("{} do not make {} of {}; give --nodes and --gpus-per-node",
+                               counted(world, "rank"), counted(cluster.nodes, "node"),
+                               counted(per_node, "GPU"))};
+  }
+
+  void set_link() {
+    constexpr double kUsualEthernet = 25 * kBytesPerGigabit;
+    constexpr double kSlowestRdma = 100 * kBytesPerGigabit;
+    Cluster& cluster = workload_.cluster;
+    const std::optional<double> stated = job_.link_bytes_per_second.value();
+    double usual = 4 * kSlowestRdma;
+    if (cluster.gpu) {
+      // Such clusters have an adapter for every GPU or two.
+      usual = cluster.gpu->usual_node_bytes_per_second * std::min(1.0, cluster.gpus_per_node / 8.0);
+    }
+    const bool is_slow =
+        stated ? *stated < kSlowestRdma
+               : cluster.gpu && cluster.gpu->usual_node_bytes_per_second < kSlowestRdma;
+    cluster.network =
+        job_.network.value().value_or(is_slow ? Network::kSocket : Network::kInfiniBand);
+    cluster.link_bytes_per_second = stated.value_or(
+        cluster.network == Network::kSocket ? kUsualEthernet : std::max(usual, kSlowestRdma));
+    if (!job_.network.value()) {
+      assume(Assumed::kNetwork, is_slow ? "TCP sockets (--network)" : "InfiniBand (--network)");
+    }
+    if (!stated) {
+      assume(Assumed::kLinkRate,
+             format_link_rate(cluster.link_bytes_per_second) + " between nodes (--inter-node)");
+    }
+  }
+
+  void set_sharding() {
+    Layout& layout = workload_.layout;
+    const int tensor = stated_or(job_.tensor_parallel, 1, Assumed::kTensorParallel,
+                                 "no tensor parallelism (--tp)");
+    layout.tensor_parallel = tensor;
+    layout.strategy = job_.strategy.value().value_or(Strategy::kFullShard);
+    // Sharding over fewer ranks than there are is hybrid, unless a stronger source says otherwise.
+    const int shards = job_.shard_degree.value().value_or(0);
+    const double ranks = 1.0 * workload_.cluster.nodes * workload_.cluster.gpus_per_node;
+    if (layout.strategy == Strategy::kFullShard && shards > 0 && 1.0 * shards * tensor != ranks &&
+        strength_of(job_.shard_degree) >= strength_of(job_.strategy) &&
+        strength_of(job_.shard_degree) >= strength_of(job_.nodes)) {
+      layout.strategy = Strategy::kHybridShard;
+    } else if (!job_.strategy.value()) {
+      assume(Assumed::kStrategy, "full sharding (--strategy)");
+    }
+    if (layout.strategy == Strategy::kHybridShard) {
+      layout.shard_degree = std::max(0, shards);
+      if (shards < 1) assume(Assumed::kShardDegree, "shards within each node (--shard-degree)");
+    }
+    layout.reshards_within_node = job_.reshards_within_node.value().value_or(false);
+    layout.offloads_optimizer = job_.offloads_optimizer.value().value_or(false);
+    layout.offloads_parameters = job_.offloads_parameters.value().value_or(false);
+  }
+
+  void set_batch() {
+    Layout& layout = workload_.layout;
+    const std::optional<int> cap = job_.sequence_cap.value();
+    const int usual = cap.value_or(workload_.model.shape.learned_positions > 0
+                                       ? workload_.model.shape.learned_positions
+                                       : 2048);
+    workload_.sequence_length =
+        stated_or(job_.sequence_length, usual, Assumed::kSequenceLength,
+                  fmt::format("{} tokens a sample{} (--seq-len)", usual,
+                              cap ? ", which is only the cap: samples may be far shorter" : ""));
+    layout.micro_batch =
+        stated_or(job_.micro_batch, 1, Assumed::kMicroBatch, "a micro-batch of 1 (--micro-batch)");
+    layout.accumulation =
+        stated_or(job_.accumulation, 1, Assumed::kAccumulation, "no accumulation (--grad-accum)");
+    layout.checkpointing =
+        stated_or(job_.checkpointing, Checkpointing::kNone, Assumed::kCheckpointing,
+                  "no checkpointing (--activation-checkpointing)");
+    const bool syncs = syncs_by_default();
+    layout.syncs_every_micro_batch = job_.syncs_every_micro_batch.value().value_or(syncs);
+    if (layout.accumulation > 1 && !job_.syncs_every_micro_batch.value()) {
+      assume(Assumed::kSync, syncs ? "a sync in every micro-batch (--no-sync-every-microbatch)"
+                                   : "one sync a step (--sync-every-microbatch)");
+    }
+  }
+
+  bool syncs_by_default() const {
+    const std::optional<Framework> framework = workload_.framework;
+    return workload_.layout.shards_weights() && framework != Framework::kHfTrainer &&
+           framework != Framework::kAccelerate && framework != Framework::kLitgpt;
+  }
+
+  void set_numerics() {
+    const Outcome<Gpu>& gpu = workload_.cluster.gpu;
+    const auto dtype = [&](const Fact<Dtype>& fact, Dtype usual, Assumed input, const char* use) {
+      return stated_or(fact, usual, input, fmt::format("{} {}", name_of(usual), use));
+    };
+    const Dtype precision =
+        dtype(job_.precision, !gpu || gpu->has_bf16 ? Dtype::kBf16 : Dtype::kFp16,
+              Assumed::kPrecision, "compute (--precision)");
+    workload_.precision = precision;
+    workload_.gather_dtype = workload_.layout.strategy == Strategy::kDdp
+                                 ? job_.gather_dtype.value().value_or(precision)
+                                 : dtype(job_.gather_dtype, precision, Assumed::kGatherDtype,
+                                         "gathers (--gather-dtype)");
+    // Under autocast, DDP's weights and so its gradients stay in fp32.
+    const bool reduces_fp32 =
+        workload_.framework == Framework::kTorchtitan ||
+        (!workload_.layout.shards_weights() && workload_.framework != Framework::kDeepSpeed);
+    workload_.reduce_dtype = dtype(job_.reduce_dtype, reduces_fp32 ? Dtype::kFp32 : precision,
+                                   Assumed::kReduceDtype, "gradients (--reduce-dtype)");
+    workload_.is_compiled =
+        stated_or(job_.is_compiled, false, Assumed::kCompile, "not compiled (--compile)");
+  }
+
+  void set_trained_weights() {
+    const int rank = job_.lora_rank.value().value_or(0);
+    if (rank > 0 && strength_of(job_.lora_rank) > strength_of(job_.trained_parameters)) {
+      workload_.trained_parameters = lora_parameters(workload_.model.shape, rank);
+      assume(Assumed::kLoraTargets, "adapters on every linear layer (--trained-parameters)");
+    } else if (job_.trained_parameters.value() > 0.0) {
+      workload_.trained_parameters = job_.trained_parameters.value();
+    }
+  }
+
+  const Job& job_;
+  Workload workload_;
+};
+
+}  // namespace
+
+Outcome<Workload> workload_from(const Job& job) {
+  if (std::optional<Refusal> refusal = refuse_parallelism(job)) return *refusal;
+  const Outcome<Model> model = choose_model(job);
+  if (!model) return model.refusal();
+  return WorkloadBuilder(job, *model).build();
+}
+
+}  // namespace shardwise::predict

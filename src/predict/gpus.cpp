@@ -1,0 +1,77 @@
+#include "predict/gpus.hpp"
+
+#include <fmt/format.h>
+
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "predict/catalogue_file.hpp"
+
+namespace shardwise::predict {
+namespace {
+
+constexpr size_t kFirstGpuAlias = 11;
+
+const std::vector<CatalogueRow>& gpu_rows() {
+  static const std::vector<CatalogueRow> rows = catalogue_rows("gpus");
+  return rows;
+}
+
+Gpu gpu_from(const CatalogueRow& row) {
+  return {.name = row[0],
+          .flops_16_bit = cell_number(row[1]) * 1e12,
+          .flops_32_bit = cell_number(row[2]) * 1e12,
+          .has_bf16 = row[3] == "yes",
+          .memory_bytes = cell_number(row[4]) * kBytesPerGibibyte,
+          .memory_bytes_per_second = cell_number(row[5]) * 1e9,
+          .link_bytes_per_second = cell_number(row[6]) * 1e9,
+          .pcie_bytes_per_second = cell_number(row[7]) * 1e9,
+          .usual_node_bytes_per_second = cell_number(row[8]) * kBytesPerGigabit,
+          .family = row[9] == "ampere"   ? GpuFamily::kAmpere
+                    : row[9] == "hopper" ? GpuFamily::kHopper
+                                         : GpuFamily::kPowerCapped,
+          .is_measured = row[10] == "yes"};
+}
+
+/// "NVIDIA A100-SXM4-80GB" becomes "a100-sxm-80gb".
+std::string gpu_key(std::string_view name) {
+  std::string text = lower_case(trim(name));
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c == ' ' || c == '_' || c == '/'; }, '-');
+  std::vector<std::string_view> words;
+  for (const std::string_view word : split(text, '-')) {
+    if (is_any(word, {"", "nvidia", "tesla", "geforce", "amd", "instinct", "oam"})) continue;
+    words.push_back(is_any(word, {"sxm2", "sxm3", "sxm4", "sxm5", "sxm6"}) ? "sxm" : word);
+  }
+  return fmt::format("{}", fmt::join(words, "-"));
+}
+
+}  // namespace
+
+const std::vector<Gpu>& known_gpus() {
+  static const std::vector<Gpu> gpus = [] {
+    std::vector<Gpu> all;
+    for (const CatalogueRow& row : gpu_rows()) all.push_back(gpu_from(row));
+    return all;
+  }();
+  return gpus;
+}
+
+Outcome<Gpu> find_gpu(std::string_view name) {
+  const std::string key = gpu_key(name);
+  std::vector<std::string_view> names;
+  for (const CatalogueRow& row : gpu_rows()) {
+    const auto has_alias = [&](std::string_view alias) {
+      return std::find(row.begin() + kFirstGpuAlias, row.end(), alias) != row.end();
+    };
+    Gpu gpu = gpu_from(row);
+    gpu.is_variant_guess = has_alias('?' + key);
+    if (gpu.name == key || has_alias(key) || gpu.is_variant_guess) return gpu;
+    names.push_back(gpu.name);
+  }
+  return Refusal{Refusal::Kind::kUnknownGpu,
+                 fmt::format("the GPU {} is not known; the nearest names are {}", quoted_name(name),
+                             nearest_names(key, names))};
+}
+
+}  // namespace shardwise::predict

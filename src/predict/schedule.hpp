@@ -1,0 +1,29 @@
+#pragma once
+
+#include "predict/constants.hpp"
+#include "predict/workload.hpp"
+
+namespace shardwise::predict {
+
+/// One optimizer step in seconds, in parts that do not overlap.
+struct StepTime {
+  double compute = 0;
+  double recompute = 0;
+  double tensor_parallel = 0;  ///< collectives of activations
+  /// Collectives of weights and gradients: waiting for them, and what they slow compute by.
+  double data_parallel = 0;
+  double launch = 0;  ///< the GPU waits for Python
+  double optimizer = 0;
+  double offload = 0;
+
+  double total() const {
+    return compute + recompute + tensor_parallel + data_parallel + launch + optimizer + offload;
+  }
+};
+
+/// Plays a step unit by unit. Collectives between nodes take `network_slowdown` times as long as
+/// the model expects. Needs the cluster's GPU.
+StepTime simulate_step(const Workload& workload, const Constants& constants = {},
+                       double network_slowdown = 1);
+
+}  // namespace shardwise::predict

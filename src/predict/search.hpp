@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "predict/prediction.hpp"
+
+namespace shardwise::predict {
+
+struct Alternative {
+  Workload workload;
+  Prediction prediction;
+};
+
+/// The best of each way to shard that fits with room to spare, fastest first. Each keeps the
+/// cluster, the dtypes and the samples in a step, and can be set in the workload's framework, or
+/// else FSDP2. The present layout may be among them. Empty where nothing fits or `predict_step`
+/// would refuse.
+std::vector<Alternative> best_layouts(const Workload& workload);
+
+}  // namespace shardwise::predict

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/vocabulary.hpp"
+#include "predict/gpus.hpp"
+#include "predict/models.hpp"
+
+namespace shardwise::predict {
+
+struct Cluster {
+  int nodes = 1;
+  int gpus_per_node = 8;
+  /// Bytes between nodes and state memory are known without it; time is not.
+  Outcome<Gpu> gpu = Refusal{Refusal::Kind::kMissingFact, "the GPU is not known; give --gpu"};
+  Network network = Network::kInfiniBand;
+  double link_bytes_per_second = 50e9;  ///< a node's nominal total, one way
+  /// What large collectives really get from the link. It takes the place of the nominal rate.
+  std::optional<double> delivered_bytes_per_second;
+
+  int world_size() const { return nodes * gpus_per_node; }
+};
+
+/// The settings that trade time against memory and leave the optimizer's step as it is.
+struct Layout {
+  Strategy strategy = Strategy::kFullShard;
+  int tensor_parallel = 1;
+  /// Under hybrid sharding, the data-parallel ranks that share one copy. Zero is those of a node.
+  int shard_degree = 0;
+  /// Under full sharding, each node keeps a copy from forward, so backward gathers inside it.
+  bool reshards_within_node = false;
+  int micro_batch = 1;  ///< samples, for one tensor-parallel group
+  int accumulation = 1;
+  bool syncs_every_micro_batch = true;
+  Checkpointing checkpointing = Checkpointing::kNone;
+  bool offloads_optimizer = false;
+  bool offloads_parameters = false;  ///< and with them the optimizer
+
+  bool offloads() const { return offloads_optimizer || offloads_parameters; }
+  bool shards_weights() const { return strategy != Strategy::kDdp && strategy != Strategy::kZero1; }
+  bool operator==(const Layout&) const = default;
+};
+
+/// An input for which nothing was stated, so that a default stands in.
+enum class Assumed : std::uint8_t {
+  kModelShape,
+  kGpuVariant,
+  kNodes,
+  kGpusPerNode,
+  kNetwork,
+  kLinkRate,
+  kStrategy,
+  kTensorParallel,
+  kShardDegree,
+  kSequenceLength,  ///< also where only a cap is known, which then stands in
+  kMicroBatch,
+  kAccumulation,
+  kSync,
+  kCheckpointing,
+  kPrecision,
+  kGatherDtype,
+  kReduceDtype,
+  kCompile,
+  kLoraTargets,
+  kCount
+};
+
+/// These names appear in JSON, so they are fixed.
+std::string_view name_of(Assumed input);
+using shardwise::name_of;
+
+struct Assumption {
+  Assumed input;
+  std::string text;  ///< such as "a micro-batch of 1 (--micro-batch)"
+};
+
+/// One training job, as the cost model sees it. It trains with Adam and fp32 master weights.
+struct Workload {
+  Model model;
+  Cluster cluster;
+  Layout layout;
+  int sequence_length = 2048;
+  std::optional<double> trained_parameters;  ///< under LoRA or with frozen weights
+  Dtype precision = Dtype::kBf16;
+  Dtype gather_dtype = Dtype::kBf16;
+  Dtype reduce_dtype = Dtype::kBf16;
+  bool is_compiled = false;
+  /// False for a model in one unit: no collective then runs beside compute.
+  bool overlaps = true;
+  std::optional<Framework> framework;
+  std::vector<Assumption> assumptions;
+
+  bool assumes(Assumed input) const;
+  int data_parallel() const { return cluster.world_size() / layout.tensor_parallel; }
+  /// The data-parallel ranks of one node.
+  int data_parallel_in_node() const;
+  /// The data-parallel ranks that share one copy of the weights: one under DDP and ZeRO-1.
+  int weight_shards() const;
+  double trained_share() const;
+  double tokens_per_micro_batch() const { return 1.0 * layout.micro_batch * sequence_length; }
+  double tokens_per_step() const;
+};
+
+/// Why the workload cannot run or is not modelled. Every function that takes a workload and cannot
+/// refuse needs one that passes.
+std::optional<Refusal> check_workload(const Workload& workload);
+
+/// "hybrid-shard over 8, TP 2, batch 4 x 2, full checkpointing".
+std::string describe_layout(const Workload& workload);
+
+}  // namespace shardwise::predict
