@@ -1,5 +1,5 @@
 # Entry points. CMakePresets.json holds the build's settings.
-.PHONY: all deps demo test test-sanitize lint format bench clean
+.PHONY: all deps demo test test-sanitize lint format clean
 
 all:
 	@scripts/install-deps --check build

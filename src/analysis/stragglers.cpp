@@ -34,14 +34,19 @@ double mark_late_ranks(std::vector<RankStep>& ranks) {
   const auto is_late = [&](const RankStep& rank) { return rank.own_work() - usual >= excess / 2; };
 
   std::vector<double> waits;
+  double all_excess = 0;
   for (const RankStep& rank : ranks) {
-    if (!is_late(rank)) waits.push_back(to_seconds(rank.step->parts[Part::kPeerWait]));
+    if (is_late(rank)) {
+      all_excess += rank.own_work() - usual;
+    } else {
+      waits.push_back(to_seconds(rank.step->parts[Part::kPeerWait]));
+    }
   }
   const double waiting = mean(waits);
   const double noticeable = 0.05 * to_seconds(ranks.front().step->step->span.length());
   if (std::min(waiting, excess) <= noticeable || excess < 0.4 * waiting) return 0;
   for (RankStep& rank : ranks) rank.is_late = is_late(rank);
-  return std::min(waiting, excess);
+  return std::min(waiting, all_excess);  // Late ranks that take turns add up.
 }
 
 double blamed_share(const Analysis& analysis, const StepTable& table) {

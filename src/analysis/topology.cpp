@@ -48,6 +48,10 @@ void Topology::use_gpu_numbering(const Job& job) {
     is_settled_ = numbered == *world_size_;
     return;
   }
+  // ROCm numbers its GPUs after the CPUs, so nothing may fit.
+  if (*world_size_ <= visible || *world_size_ % visible == 0) {
+    ranks_per_node_ = std::min(visible, *world_size_);
+  }
 }
 
 std::optional<int> Topology::node_of(int rank) const {

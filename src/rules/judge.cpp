@@ -7,9 +7,15 @@
 namespace shardwise {
 namespace {
 
+/// A suspect may be wrong, so its cost counts by half.
+std::pair<bool, double> importance(const Finding& finding) {
+  const double weight = finding.severity == Severity::kSuspect ? 0.5 : 1;
+  return {finding.is_serious(), weight * finding.seconds_lost.value_or(0)};
+}
+
 void put_in_order(std::vector<Finding>& findings) {
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return std::pair(a.is_serious(), a.seconds_lost) > std::pair(b.is_serious(), b.seconds_lost);
+    return importance(a) > importance(b);
   });
   // Moves each root cause up to just before its first symptom, then looks at the root in its turn.
   for (auto symptom = findings.begin(); symptom != findings.end();) {

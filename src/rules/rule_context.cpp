@@ -35,10 +35,6 @@ std::string RuleContext::cost(double seconds) const {
                      format_percent(share(seconds)));
 }
 
-std::string_view RuleContext::device() const {
-  return analysis.device == Device::kCpu ? "CPU" : "GPU";
-}
-
 Evidence RuleContext::computed(std::string text, std::optional<int> rank) const {
   const Timeline* source = analysis.ranks.front().timeline;
   for (const RankAnalysis& candidate : analysis.ranks) {

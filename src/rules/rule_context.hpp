@@ -40,8 +40,6 @@ struct RuleContext {
   std::string_view per_step() const;
   /// "4.2 s a step (81%)".
   std::string cost(double seconds) const;
-  /// "GPU", or "CPU" for a job without one.
-  std::string_view device() const;
   /// Evidence computed from the traces, credited to `rank`'s file or else the first.
   Evidence computed(std::string text, std::optional<int> rank = {}) const;
 };

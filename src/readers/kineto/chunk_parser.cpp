@@ -130,7 +130,7 @@ std::vector<Batch> ChunkParser::parse(const Chunk& chunk) {
     const std::string_view text = chunk.text.substr(1, chunk.text.size() - (chunk.is_last ? 1 : 2));
     for (size_t start = 0; start < text.size();) {
       const size_t end = std::min(next_event_start(text, start + 1), text.size());
-      parse_piece(text.substr(start, end - start), batches);
+      parse_piece(text.substr(start, end - start), chunk.is_last && end == text.size(), batches);
       start = end;
     }
   }
@@ -155,14 +155,14 @@ bool ChunkParser::parse_whole(std::string_view array, Batch& batch) {
 }
 
 // A piece runs from one recognisable event to the next, so damage cannot spread beyond it.
-void ChunkParser::parse_piece(std::string_view piece, std::vector<Batch>& batches) {
+void ChunkParser::parse_piece(std::string_view piece, bool ends_file, std::vector<Batch>& batches) {
   for (size_t at = 0; (at = piece.find_first_not_of(", \t\r\n", at)) != std::string_view::npos;) {
     Batch& batch = batches.back();
     const std::string_view rest = piece.substr(at);
     if (rest[0] == '{') {
       at += parse_one(rest, batch);
-    } else if (rest[0] == ']') {
-      const EventArrayStart next = find_event_array(rest);
+    } else if (const EventArrayStart next = find_event_array(rest);
+               rest[0] == ']' && (ends_file || next.key != std::string_view::npos)) {
       batch.trailer = rest.substr(0, next.key).substr(1);
       if (next.key == std::string_view::npos) return;
       batch.events = collector_.take();
@@ -171,7 +171,7 @@ void ChunkParser::parse_piece(std::string_view piece, std::vector<Batch>& batche
     } else {
       ++batch.records;
       ++batch.skipped;
-      at = piece.find_first_of("{]", rest[0] == '[' ? container_end(piece, at) : at);
+      at = piece.find_first_of("{]", rest[0] == '[' ? container_end(piece, at) : at + 1);
     }
   }
 }

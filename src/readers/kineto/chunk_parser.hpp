@@ -35,7 +35,7 @@ class ChunkParser {
 
  private:
   bool parse_whole(std::string_view array, Batch& batch);
-  void parse_piece(std::string_view piece, std::vector<Batch>& batches);
+  void parse_piece(std::string_view piece, bool ends_file, std::vector<Batch>& batches);
   size_t parse_one(std::string_view text, Batch& batch);
   bool add_if_valid(std::string_view object);
 

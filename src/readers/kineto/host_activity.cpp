@@ -150,7 +150,13 @@ bool HostActivity::is_training_track(std::uint32_t track) const {
 
 HostActivity find_host_activity(const RankEvents& events, const Names& names, Interval whole) {
   HostActivity host;
-  const IntervalSet backward = ranges_with(events, Role::kBackward);
+  host.compiling = ranges_with(events, Role::kCompile);
+  IntervalSet backward;
+  for (const Event& range : events.ranges) {
+    // The compiler traces a backward pass of its own, which trains nothing.
+    if (range.role == Role::kBackward && !host.compiling.contains(range.start))
+      backward.append(range.span());
+  }
   host.main_track = find_main_track(events, backward, names);
   host.training_tracks = {host.main_track};
   host.backward_passes = join_into_passes(backward, events, host.main_track);

@@ -15,6 +15,7 @@ struct HostActivity {
   IntervalSet loading;
   IntervalSet backward_passes;
   IntervalSet optimizing;
+  IntervalSet compiling;
   /// Optimizer steps, from the profiler's step markers or else from the optimizer's own ranges.
   /// Without either, one window over the whole trace. Only their times and passes are filled in.
   std::vector<Step> steps;

@@ -104,9 +104,9 @@ void tally_host_work(const RankEvents& events, const Launches& launches, const H
     (copy.role == Role::kCopyToHost ? step->copies_to_host : step->copies_to_device)
         .add(copy.length());
   }
-  const IntervalSet compiling = ranges_with(events, Role::kCompile);
+
   for (Step& step : timeline.steps) {
-    step.compiling = compiling.length_within(step.span);
+    step.compiling = host.compiling.length_within(step.span);
     step.optimizer_host = host.optimizing.length_within(step.span);
   }
   tally_syncs(events, host, names, timeline);

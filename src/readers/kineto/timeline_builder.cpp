@@ -90,7 +90,7 @@ void measure_activity(RankEvents& events, const HostActivity& host, Timeline& ti
     timeline.compute = union_of(events.kernels);
   } else if (timeline.device == Device::kCpu) {
     const auto is_training = [&](const Event& e) { return host.is_training_track(e.track); };
-    timeline.compute = union_where(events.operators, is_training) - host.loading;
+    timeline.compute = union_where(events.operators, is_training) - host.loading - host.compiling;
   }
   const IntervalSet communication =
       on_gpu ? union_of(events.collective_kernels) : union_where(events.collective_ranges, is_gloo);

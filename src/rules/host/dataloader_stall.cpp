@@ -16,8 +16,7 @@ std::optional<Finding> check_dataloader_stall(const RuleContext& context) {
 
   // One slow fetch among several is how an epoch starts.
   const auto stalled_steps = std::count_if(worst.steps.begin(), worst.steps.end(), [](auto& step) {
-    return !step.is_warm_up &&
-           ratio(step.parts[Part::kInput], step.parts.sum()) >= kSeriousShare / 2;
+    return !step.is_warm_up && ratio(step.parts[Part::kInput], step.parts.sum()) >= kNotableShare;
   });
   const bool recurs = stalled_steps > 1 || worst.steady_steps == 1;
   const std::optional<Severity> severity =

@@ -19,7 +19,8 @@ struct Explanation {
 Explanation explain_host_gap(const RuleContext& context, const Stragglers& found,
                              const std::string& comparison) {
   const double excess = found.late[Part::kHostGap] - found.others[Part::kHostGap];
-  std::string evidence = fmt::format("the {} idles for the host, {}", context.device(), comparison);
+  std::string evidence = fmt::format(
+      "{}, {}", context.on_gpu() ? "the GPU idles for the host" : "no operator runs", comparison);
   if (found.main_activity && to_seconds(found.main_activity->time) >= 0.4 * excess) {
     evidence += found.main_activity->name.empty()
                     ? ", mostly in Python outside any operator"
@@ -87,17 +88,28 @@ std::string root_cause(const RuleContext& context, const Stragglers& found) {
   return overlaps ? root->rule : "";
 }
 
+/// Ranks that share cores differ by a tenth of a step by chance, and some are then last in most
+/// steps. Proof needs a large loss, or a moderate one that a few ranks cause in every step.
+bool is_beyond_noise(const RuleContext& context, const Stragglers& found) {
+  const auto present = std::ssize(context.analysis.ranks);
+  if (present != context.analysis.topology.world_size() || found.blamed_share < 0.75) return false;
+  const bool is_habitual = found.always_the_same && found.steps >= 3 &&
+                           found.late_steps == found.steps &&
+                           2 * std::ssize(found.ranks) <= present;
+  return context.share(found.seconds_lost) >= (is_habitual ? 0.15 : 0.25);
+}
+
 }  // namespace
 
 std::optional<Finding> check_straggler(const RuleContext& context) {
   const Analysis& analysis = context.analysis;
   const std::optional<Stragglers> found = find_stragglers(analysis);
   if (!found) return {};
-  const bool has_every_rank = std::ssize(analysis.ranks) == analysis.topology.world_size();
   const bool recurs = found->late_steps > 1 || found->steps == 1;
   const std::optional<Severity> severity =
-      context.severity(found->seconds_lost, has_every_rank && recurs && found->blamed_share >= 0.5);
-  if (!severity) return {};
+      context.severity(found->seconds_lost, recurs && is_beyond_noise(context, *found));
+  const bool is_constant = found->always_the_same && found->late_steps == found->steps;
+  if (!severity || (severity == Severity::kNote && !is_constant)) return {};
 
   const std::string who = name_ranks(found->ranks);
   const std::string when = found->steps == 1 ? "in the one step recorded"
@@ -124,9 +136,9 @@ std::optional<Finding> check_straggler(const RuleContext& context) {
                        first),
                    context.computed("on a late rank, " + explanation.evidence, first)},
       .fix = explanation.fix,
-      .confirm = recurs ? ""
-                        : "profile 10 or more steps on every rank, to see whether it recurs, "
-                          "then: shardwise diagnose TRACE_FOLDER",
+      .confirm =
+          "profile 10 or more steps on every rank, to see whether it holds, then: shardwise "
+          "diagnose TRACE_FOLDER",
       .caused_by = root_cause(context, *found)};
 }
 

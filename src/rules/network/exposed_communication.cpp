@@ -19,9 +19,8 @@ double explained_seconds(const RuleContext& context) {
   return total;
 }
 
-std::string describe_heaviest(const RuleContext& context) {
-  const CollectiveRow row = tabulate_collectives(context.analysis).front();
-  std::string text = fmt::format("the costliest is {}: {} calls {}", name_of(row.op),
+std::string describe_heaviest(const RuleContext& context, const CollectiveRow& row) {
+  std::string text = fmt::format("the costliest is {}, {} of them {}", name_of(row.op),
                                  format_number(row.traffic.count), context.per_step());
   if (row.has_all_sizes) text += fmt::format(", {} in all", format_bytes(row.traffic.bytes));
   if (row.bus_bandwidth) {
@@ -44,11 +43,12 @@ std::optional<Finding> check_exposed_communication(const RuleContext& context) {
   const double unexplained = exposed - explained_seconds(context);
   if (context.share(unexplained) < kLeastShare || unexplained < exposed / 2) return {};
 
+  const CollectiveRow heaviest = tabulate_collectives(context.analysis).front();
   Finding finding{.severity = Severity::kSuspect, .seconds_lost = unexplained};
   finding.evidence = {
       context.computed(
           fmt::format("collectives run with no compute beside them for {}", context.cost(exposed))),
-      context.computed(describe_heaviest(context))};
+      context.computed(describe_heaviest(context, heaviest))};
   if (unsplit >= std::max(transfer, waiting)) {
     finding.summary =
         "collectives hold the step up, and these traces cannot tell a slow link from "
@@ -63,7 +63,18 @@ std::optional<Finding> check_exposed_communication(const RuleContext& context) {
         "loader workers, or uneven sequence lengths.";
     finding.confirm = "count the cores that a rank really has, inside the job: nproc";
   } else {
-    finding.severity = Severity::kCause;
+    // Tensor parallelism over a GPU fabric is exposed by design.
+    constexpr double kFabricBytesPerSecond = 100e9;
+    const Traffic activations = sum_traffic(
+        context.analysis, [](auto& entry) { return entry.purpose == Purpose::kActivations; });
+    if (activations.exposed_transfer > transfer / 2 &&
+        heaviest.bus_bandwidth >= kFabricBytesPerSecond) {
+      finding.severity = Severity::kNote;
+    }
+    finding.confirm = context.on_gpu()
+                          ? "see what the hardware gives, with nccl-tests on the same GPUs: "
+                            "all_reduce_perf -b 1M -e 1G -f 4 -g GPUS"
+                          : "see whether the ranks have cores to spare for Gloo: nproc";
     finding.basis = Basis::kMeasured;
     finding.summary =
         "moving data between ranks takes a large share of the step, and compute does "

@@ -23,7 +23,8 @@ std::optional<Finding> check_no_auto_wrap(const RuleContext& context) {
   // Smaller units overlap with compute, but full sharding then gathers each of them twice.
   const double hideable =
       std::min(state.exposed_run() + gathers.run, analysis.mean[Part::kCompute]);
-  const double lost = std::max(0.0, hideable - gathers.run);
+  constexpr double kHiddenInPractice = 0.75;  // The first gather and the last scatter stay exposed.
+  const double lost = std::max(0.0, kHiddenInPractice * hideable - gathers.run);
   return Finding{
       .severity = context.severity(lost, state.is_measured()).value_or(Severity::kNote),
       .summary =

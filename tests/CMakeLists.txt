@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(shardwise_tests ${sources})
+target_include_directories(shardwise_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(shardwise_tests PRIVATE SHARDWISE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# Optimising the tests themselves only lengthens the build.
+target_compile_options(shardwise_tests PRIVATE -O0)
+target_link_libraries(shardwise_tests PRIVATE
+  shardwise_cli GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json PkgConfig::archive)
+gtest_discover_tests(shardwise_tests DISCOVERY_MODE PRE_TEST)
