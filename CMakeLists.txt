@@ -18,6 +18,7 @@ include(cmake/targets.cmake)
 foreach(folder base job readers analysis predict rules report cli)
   add_subdirectory(src/${folder})
 endforeach()
+add_subdirectory(scripts/fit EXCLUDE_FROM_ALL)
 
 if(SHARDWISE_TESTS)
   enable_testing()

@@ -10,32 +10,36 @@
 #include "base/text.hpp"
 #include "cli/diagnose.hpp"
 #include "cli/explain.hpp"
+#include "cli/plan.hpp"
 
 namespace shardwise {
 namespace {
 
 void add_job_flags(CLI::App& command, JobFlags& flags) {
-  const auto add = [&](const char* name, std::optional<std::string>& value, const char* type,
-                       const char* help) {
-    command.add_option(name, value, help)->type_name(type)->group("Job (these override the files)");
-  };
-  add("--nodes", flags.nodes, "N", "Nodes that the job ran on");
-  add("--gpus-per-node", flags.gpus_per_node, "N", "Ranks on each node");
-  add("--tp", flags.tensor_parallel, "N", "Tensor-parallel degree");
-  add("--inter-node", flags.inter_node, "RATE",
-      "A node's total link rate, one way: 400Gbit, 12.5GB/s");
-  add("--network", flags.network, "KIND", "ib, roce, efa or socket");
-  add("--strategy", flags.strategy, "NAME",
-      "full-shard, shard-grad-op, hybrid-shard, zero1 or ddp");
+  for (const JobFlag& flag : all_job_flags()) {
+    const auto keep = [&flags, &flag](const std::string& text) { flags[flag.name] = text; };
+    const auto keep_switch = [keep](std::int64_t count) { keep(count > 0 ? "true" : "false"); };
+    CLI::Option* const option =
+        flag.value_name.empty()
+            ? command.add_flag_function(fmt::format("{},!--no-{}", flag.name, flag.name + 2),
+                                        keep_switch, flag.help)
+            : command.add_option_function<std::string>(flag.name, keep, flag.help)
+                  ->type_name(std::string(flag.value_name));
+    option->group("Job (these override the files)");
+  }
+}
+
+void add_format(CLI::App& command, std::string& format) {
+  command.add_option("--format", format, "Output format (default: text)")
+      ->check(CLI::IsMember({"text", "json", "markdown"}))
+      ->type_name("");
 }
 
 CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
   CLI::App* command = app.add_subcommand("diagnose", "Why is this run slow, and what do I change?");
   command->add_option("path", options.paths, "Traces, folders or archives; - for standard input")
       ->type_name("PATH");
-  command->add_option("--format", options.format, "Output format (default: text)")
-      ->check(CLI::IsMember({"text", "json", "markdown"}))
-      ->type_name("");
+  add_format(*command, options.format);
   command->add_flag("--details", options.details, "In text: every finding in full, and the tables");
   command
       ->add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")
@@ -52,6 +56,20 @@ CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
       "  shardwise diagnose rank0.json.gz --nodes 4 --inter-node 400Gbit\n"
       "  shardwise diagnose traces.tar.gz --format json --fail-on cause\n\n"
       "No traces yet? See: shardwise explain capture");
+  return command;
+}
+
+CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("plan", "How fast should this job run, and which layout is best?");
+  command->add_option("path", options.paths, "The job's files, as for diagnose")->type_name("PATH");
+  add_format(*command, options.format);
+  command->add_flag("--details", options.details, "In text: every layout, memory and scaling");
+  add_job_flags(*command, options.flags);
+  command->footer(
+      "Examples:\n"
+      "  shardwise plan --model llama2-13b --gpu a100-80gb --nodes 2 --inter-node 100Gbit\n"
+      "  shardwise plan --model config.json --gpu h200 --seq-len 8192 --framework torchtitan");
   return command;
 }
 
@@ -74,6 +92,8 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
   app.require_subcommand(0, 1);
   DiagnoseOptions options;
   const CLI::App* const diagnose = add_diagnose(app, options);
+  PlanOptions plan_options;
+  const CLI::App* const plan = add_plan(app, plan_options);
   std::string page;
   CLI::App* const explain =
       app.add_subcommand("explain", "The page of one rule, or the list of rules");
@@ -90,6 +110,7 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
     if (diagnose->parsed()) return run_diagnose(options, console);
+    if (plan->parsed()) return run_plan(plan_options, console);
     if (explain->parsed()) return run_explain(page, console);
     console.err << app.help();
     return kWrongCall;

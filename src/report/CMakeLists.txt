@@ -1,1 +1,1 @@
-shardwise_library(report PUBLIC shardwise_rules PRIVATE nlohmann_json::nlohmann_json)
+shardwise_library(report PUBLIC shardwise_rules shardwise_predict PRIVATE nlohmann_json::nlohmann_json)

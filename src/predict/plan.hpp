@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "predict/search.hpp"
+
+namespace shardwise::predict {
+
+/// The same layout and the same batch for each GPU, on another number of nodes.
+struct ScalePoint {
+  int nodes = 0;
+  double tokens_per_second = 0;  ///< of the whole job
+  bool fits = false;
+};
+
+/// Everything that `shardwise plan` shows.
+struct Plan {
+  Workload workload;
+  Prediction current;
+  std::vector<Alternative> alternatives;
+  std::optional<double> sufficient_link_rate;
+  /// One node, half as many, these and twice as many, where the layout allows; in that order.
+  std::vector<ScalePoint> scaling;
+
+  /// The best alternative, where the present layout does not fit or is slower by more than the
+  /// model's usual error. Null otherwise.
+  const Alternative* advised() const;
+};
+
+Outcome<Plan> make_plan(const Workload& workload);
+
+}  // namespace shardwise::predict

@@ -1,0 +1,189 @@
+#include "report/plan_wording.hpp"
+
+#include <fmt/format.h>
+
+#include "base/enum_array.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "predict/collectives.hpp"
+#include "predict/framework_settings.hpp"
+
+namespace shardwise::plan_wording {
+namespace {
+
+using predict::Fit;
+using predict::Plan;
+
+/// "100 Gbit/s of EFA", or "an assumed ..." where the rate was not stated.
+std::string link_of(const predict::Workload& workload) {
+  const bool is_assumed = workload.assumes(predict::Assumed::kLinkRate);
+  const std::string_view kind = EnumArray<Network, std::string_view>{
+      "InfiniBand", "RoCE", "EFA", "TCP"}[workload.cluster.network];
+  return fmt::format("{}{} of {}", is_assumed ? "an assumed " : "",
+                     format_link_rate(workload.cluster.link_bytes_per_second), kind);
+}
+
+const predict::ScalePoint* point_at(const Plan& plan, int nodes) {
+  for (const predict::ScalePoint& point : plan.scaling) {
+    if (point.nodes == nodes) return &point;
+  }
+  return nullptr;
+}
+
+Table share_table(std::string title, const std::vector<Share>& shares, double total,
+                  std::string (*format)(double)) {
+  Table table{std::move(title), {{"part", "amount", "share"}}};
+  for (const Share& share : shares) {
+    if (share.amount <= 0) continue;
+    table.rows.push_back(
+        {std::string(share.label), format(share.amount), format_percent(share.amount / total)});
+  }
+  return table;
+}
+
+}  // namespace
+
+std::vector<Share> shares_of(const predict::StepTime& time) {
+  return {{"compute", "compute", time.compute},
+          {"recompute", "recomputation", time.recompute},
+          {"tensor_parallel", "tensor parallelism", time.tensor_parallel},
+          {"data_parallel", "gather and reduce", time.data_parallel},
+          {"launch", "waiting for Python", time.launch},
+          {"optimizer", "optimizer", time.optimizer},
+          {"offload", "CPU offload", time.offload}};
+}
+
+std::vector<Share> shares_of(const predict::Memory& memory) {
+  return {{"weights", "weights", memory.weights},
+          {"gradients", "gradients", memory.gradients},
+          {"optimizer", "optimizer", memory.optimizer},
+          {"gathered", "gathered units", memory.gathered},
+          {"activations", "activations", memory.activations},
+          {"logits", "logits", memory.logits},
+          {"allocator", "allocator's reserve", memory.allocator}};
+}
+
+Framework framework_of(const Plan& plan) {
+  return plan.workload.framework.value_or(Framework::kFsdp2);
+}
+
+std::vector<std::string> settings_of(const predict::Alternative& alternative, const Plan& plan) {
+  return predict::settings_for(alternative.workload, plan.workload.layout, framework_of(plan));
+}
+
+std::string job(const Plan& plan) {
+  const predict::Workload& workload = plan.workload;
+  return fmt::format("{} on {} of {} x {}: {}, {} tokens a sample", workload.model.name,
+                     counted(workload.cluster.nodes, "node"), workload.cluster.gpus_per_node,
+                     workload.cluster.gpu->name, predict::describe_layout(workload),
+                     workload.sequence_length);
+}
+
+std::string speed(const Plan& plan) {
+  const predict::Prediction& now = plan.current;
+  return fmt::format("{} take about {} ({} to {}): {} tokens/s a GPU, {} MFU.",
+                     now.fits() ? "A step should" : "If it fitted, a step would",
+                     format_seconds(now.step_seconds), format_seconds(now.fastest_step_seconds),
+                     format_seconds(now.slowest_step_seconds),
+                     format_number(now.tokens_per_second_per_gpu), format_percent(now.mfu));
+}
+
+std::string memory(const Plan& plan) {
+  const Fit fit = plan.current.fit;
+  const std::string_view verdict = fit == Fit::kRoomy      ? "It fits"
+                                   : fit == Fit::kTight    ? "It may only just fit"
+                                   : fit == Fit::kUnlikely ? "It probably does not fit"
+                                                           : "It does not fit";
+  return fmt::format("{}: each GPU needs about {} of the {} that it can use.", verdict,
+                     format_gibibytes(plan.current.memory.total()),
+                     format_gibibytes(predict::usable_memory_bytes(*plan.workload.cluster.gpu)));
+}
+
+std::string advice(const Plan& plan) {
+  if (const predict::Alternative* best = plan.advised()) {
+    return fmt::format("{}: {}, at about {} a step and {}.",
+                       plan.current.fits() ? "Faster" : "The best layout that fits",
+                       predict::describe_layout(best->workload),
+                       format_seconds(best->prediction.step_seconds),
+                       format_gibibytes(best->prediction.memory.total()));
+  }
+  if (plan.current.fits()) return "Keep this layout: none that safely fits is 10% faster.";
+  return "No layout was found that safely fits. Use more GPUs, shorter samples or LoRA.";
+}
+
+std::string settings_heading(const Plan& plan) {
+  return fmt::format("To set it in {}{}:", name_of(framework_of(plan)),
+                     plan.workload.framework ? "" : " (for another, give --framework)");
+}
+
+std::string network(const Plan& plan) {
+  if (!plan.sufficient_link_rate) return {};
+  const double delivered = predict::delivered_link_rate(plan.workload.cluster);
+  return fmt::format(
+      "{} leave each node in a step. The link's rate stops mattering once it delivers {}; {} "
+      "should deliver {}, which is {}.",
+      format_bytes(plan.current.inter_node_bytes), format_link_rate(*plan.sufficient_link_rate),
+      link_of(plan.workload), format_link_rate(delivered),
+      delivered >= *plan.sufficient_link_rate ? "enough" : "too little");
+}
+
+std::string scaling(const Plan& plan) {
+  const int nodes = plan.workload.cluster.nodes;
+  const predict::ScalePoint* const now = point_at(plan, nodes);
+  const predict::ScalePoint* const one = point_at(plan, 1);
+  const predict::ScalePoint* const twice = point_at(plan, 2 * nodes);
+  if (now == nullptr || twice == nullptr || !now->fits) return {};
+  if (one != nullptr && one->fits && one->tokens_per_second > now->tokens_per_second) {
+    return fmt::format(
+        "More nodes hurt in this layout: one alone gives {:.1f}x the tokens/s of {}.",
+        one->tokens_per_second / now->tokens_per_second, nodes);
+  }
+  const double gain = twice->tokens_per_second / now->tokens_per_second;
+  return fmt::format(
+      "More nodes {} in this layout: {}{}, with twice the global batch, give {:.2g}x the tokens/s.",
+      gain >= 1.5 ? "help" : (gain > 1.1 ? "help little" : "do not help"), twice->nodes,
+      nodes == 1 ? " on " + link_of(plan.workload) : "", gain);
+}
+
+std::string assumptions(const Plan& plan) {
+  std::vector<std::string_view> texts;
+  for (const predict::Assumption& made : plan.current.assumptions) texts.push_back(made.text);
+  texts.push_back("Adam with fp32 states, fused attention, and one unit a block with prefetch");
+  return fmt::format("{}.", fmt::join(texts, "; "));
+}
+
+Table layout_table(const Plan& plan, size_t most_rows) {
+  Table table{"Layouts that fit, with the same samples in a step",
+              {{"step", "memory", "sent/node", "layout"}}};
+  for (const auto& [workload, prediction] : plan.alternatives) {
+    if (table.rows.size() > most_rows) break;
+    table.rows.push_back({format_seconds(prediction.step_seconds),
+                          format_gibibytes(prediction.memory.total()),
+                          format_bytes(prediction.inter_node_bytes),
+                          predict::describe_layout(workload) +
+                              (workload.layout == plan.workload.layout ? " (as now)" : "")});
+  }
+  return table;
+}
+
+Table time_table(const Plan& plan) {
+  return share_table("A step", shares_of(plan.current.time), plan.current.step_seconds,
+                     format_seconds);
+}
+
+Table memory_table(const Plan& plan) {
+  return share_table("Peak memory of a GPU", shares_of(plan.current.memory),
+                     plan.current.memory.total(), format_gibibytes);
+}
+
+Table scaling_table(const Plan& plan) {
+  Table table{"The same batch for each GPU on more or fewer nodes",
+              {{"nodes", "tokens/s in all", "fits"}}};
+  for (const predict::ScalePoint& point : plan.scaling) {
+    table.rows.push_back({std::to_string(point.nodes), format_number(point.tokens_per_second),
+                          point.fits ? "yes" : "no"});
+  }
+  return table;
+}
+
+}  // namespace shardwise::plan_wording

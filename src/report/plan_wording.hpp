@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "predict/plan.hpp"
+#include "report/tables.hpp"
+
+/// What the formats of a plan have in common. A sentence that does not apply is empty.
+namespace shardwise::plan_wording {
+
+/// One part of a step's seconds or of the peak's bytes.
+struct Share {
+  std::string_view key;  ///< in JSON, so it is fixed
+  std::string_view label;
+  double amount;
+};
+
+std::vector<Share> shares_of(const predict::StepTime& time);
+std::vector<Share> shares_of(const predict::Memory& memory);
+
+/// The user's, or FSDP2 where that is not known.
+Framework framework_of(const predict::Plan& plan);
+std::vector<std::string> settings_of(const predict::Alternative& alternative,
+                                     const predict::Plan& plan);
+
+std::string job(const predict::Plan& plan);
+std::string speed(const predict::Plan& plan);
+std::string memory(const predict::Plan& plan);
+std::string advice(const predict::Plan& plan);
+std::string settings_heading(const predict::Plan& plan);
+std::string network(const predict::Plan& plan);
+std::string scaling(const predict::Plan& plan);
+std::string assumptions(const predict::Plan& plan);
+
+Table layout_table(const predict::Plan& plan, size_t most_rows);
+Table time_table(const predict::Plan& plan);
+Table memory_table(const predict::Plan& plan);
+Table scaling_table(const predict::Plan& plan);
+
+}  // namespace shardwise::plan_wording
