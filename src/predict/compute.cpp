@@ -142,4 +142,9 @@ double model_flops_per_token(const Workload& workload) {
          3 * attention_flops_per_token(workload) * shape.layers;
 }
 
+double attention_flop_share(const Workload& workload) {
+  return 3 * attention_flops_per_token(workload) * workload.model.shape.layers /
+         model_flops_per_token(workload);
+}
+
 }  // namespace shardwise::predict

@@ -28,5 +28,7 @@ double peak_flops(const Workload& workload);
 
 /// As MFU counts them: no recomputation, and attention as if it had no causal mask.
 double model_flops_per_token(const Workload& workload);
+/// Attention's share of those.
+double attention_flop_share(const Workload& workload);
 
 }  // namespace shardwise::predict

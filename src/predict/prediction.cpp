@@ -50,6 +50,9 @@ Doubt doubt_about(const Workload& workload, const StepTime& time) {
   if (time.launch > 0.1 * time.total()) {
     widen("The micro-batch is so small that Python sets the pace, which varies by framework.");
   }
+  if (attention_flop_share(workload) > 0.3) {
+    widen("Attention is much of the work, and newer kernels than those measured may halve it.");
+  }
   if (shape.attention_window > 0 && workload.sequence_length > shape.attention_window) {
     widen("Attention is counted in full; the model's sliding window can make it cheaper.");
   }

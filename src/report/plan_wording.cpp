@@ -82,7 +82,7 @@ std::string job(const Plan& plan) {
 std::string speed(const Plan& plan) {
   const predict::Prediction& now = plan.current;
   return fmt::format("{} take about {} ({} to {}): {} tokens/s a GPU, {} MFU.",
-                     now.fits() ? "A step should" : "If it fitted, a step would",
+                     now.fits() ? "A step should" : "With enough memory, a step would",
                      format_seconds(now.step_seconds), format_seconds(now.fastest_step_seconds),
                      format_seconds(now.slowest_step_seconds),
                      format_number(now.tokens_per_second_per_gpu), format_percent(now.mfu));
@@ -92,7 +92,7 @@ std::string memory(const Plan& plan) {
   const Fit fit = plan.current.fit;
   const std::string_view verdict = fit == Fit::kRoomy      ? "It fits"
                                    : fit == Fit::kTight    ? "It may only just fit"
-                                   : fit == Fit::kUnlikely ? "It probably does not fit"
+                                   : fit == Fit::kUnlikely ? "It may well not fit"
                                                            : "It does not fit";
   return fmt::format("{}: each GPU needs about {} of the {} that it can use.", verdict,
                      format_gibibytes(plan.current.memory.total()),

@@ -1,0 +1,114 @@
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "cli/job_flags.hpp"
+#include "support/diagnosis.hpp"
+
+namespace shardwise::testing {
+namespace {
+
+Outcome plan_13b(std::vector<std::string> more) {
+  more.insert(more.begin(),
+              {"plan", "--model", "llama2-13b", "--gpu", "a100-80gb", "--nodes", "2"});
+  return run_shardwise(more);
+}
+
+std::string plan_refusal(const Outcome& outcome) {
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_EQ(outcome.out, "");
+  return outcome.err;
+}
+
+TEST(PlanCommand, TextPutsTheVerdictFirstOnOneScreen) {
+  const Outcome outcome = plan_13b({"--inter-node", "25Gbit", "--framework", "hf-trainer"});
+  const std::vector<std::string_view> lines = split(outcome.out, '\n');
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_LE(lines.size(), 30U);
+  EXPECT_THAT(lines.at(1), HasSubstr("A step should take about 34"));
+  EXPECT_THAT(outcome.out, HasSubstr("--fsdp \"hybrid_shard auto_wrap\""));
+  EXPECT_THAT(outcome.out, HasSubstr("More nodes hurt"));
+  EXPECT_THAT(outcome.out, HasSubstr("TCP sockets"));
+}
+
+TEST(PlanCommand, JsonAnswersEvenWhereTheJobDoesNotFit) {
+  const auto json = nlohmann::json::parse(plan_13b({"--strategy", "ddp", "--format", "json"}).out);
+  const auto& current = json["current"];
+  EXPECT_EQ(json["schema"], 1);
+  EXPECT_EQ(current["fits"], false);
+  EXPECT_GT(current["peak_memory_gib"], 250);
+  EXPECT_NEAR(current["inter_node_bytes"].get<double>(), 97.6e9, 0.1e9);
+  EXPECT_NEAR(current["step_seconds"].get<double>() * current["tokens_per_s_per_gpu"].get<double>(),
+              2048, 1e-6);
+  EXPECT_EQ(json["alternatives"][0]["fits"], true);
+  EXPECT_EQ(json["alternatives"][0]["is_advised"], true);
+  EXPECT_FALSE(json["alternatives"][0]["how_to_set"].empty());
+}
+
+TEST(PlanCommand, MarkdownEscapesSettings) {
+  const std::string out = plan_13b({"--inter-node", "25Gbit", "--format", "markdown"}).out;
+  EXPECT_THAT(out, HasSubstr("- fully\\_shard(block"));
+  EXPECT_THAT(out, HasSubstr("## Peak memory of a GPU"));
+}
+
+TEST(PlanCommand, SwitchesHaveANegativeForm) {
+  const auto syncs = [](const char* flag) {
+    const Outcome outcome = plan_13b({"--grad-accum", "2", flag, "--format", "json"});
+    return nlohmann::json::parse(outcome.out)["current"]["layout"]["sync_every_microbatch"];
+  };
+  EXPECT_EQ(syncs("--sync-every-microbatch"), true);
+  EXPECT_EQ(syncs("--no-sync-every-microbatch"), false);
+}
+
+TEST(PlanCommand, ReadsAConfigOrItsFolder) {
+  const Scratch scratch;
+  const std::string dense = R"({"model_type": "llama", "num_hidden_layers": 32, "hidden_size": 4096,
+      "num_attention_heads": 32, "intermediate_size": 11008, "vocab_size": 32000})";
+  const auto plan = [](const std::string& model) {
+    return run_shardwise({"plan", "--gpu", "h200", "--model", model});
+  };
+  EXPECT_THAT(plan(scratch.write("config.json", dense)).out, HasSubstr("6.74B model on 1 node"));
+  EXPECT_THAT(plan(scratch.path()).out, HasSubstr("6.74B model"));
+  const std::string mixture = replaced(dense, "{", R"({"num_local_experts": 8, )");
+  EXPECT_THAT(plan_refusal(plan(scratch.write("moe.json", mixture))), HasSubstr("of 8 experts"));
+  EXPECT_THAT(plan_refusal(plan(scratch.write("x.json", "{}"))), HasSubstr("not a Hugging Face"));
+  EXPECT_THAT(plan_refusal(plan(scratch.path() + "/gone.json")), HasSubstr("gone.json"));
+}
+
+TEST(PlanCommand, SaysWhyItRefuses) {
+  EXPECT_THAT(plan_refusal(run_shardwise({"plan"})), HasSubstr("give --model"));
+  EXPECT_THAT(plan_refusal(run_shardwise({"plan", "--model", "7B"})), HasSubstr("give --gpu"));
+  EXPECT_THAT(plan_refusal(plan_13b({"--inter-node", "400"})), HasSubstr("bits and bytes"));
+  EXPECT_THAT(plan_refusal(plan_13b({"--step-time", "26"})), HasSubstr("--step-time: '26' has no"));
+  EXPECT_THAT(plan_refusal(plan_13b({"--precision", "int8"})), HasSubstr("bf16, fp16, fp32"));
+  EXPECT_THAT(plan_refusal(plan_13b({"no-such-file"})), HasSubstr("no-such-file"));
+}
+
+TEST(PlanCommand, KeepsSecretsAndEscapesOutOfRefusals) {
+  const std::string err =
+      plan_refusal(run_shardwise({"plan", "--model", "\x1b[2Jm?token=abcdefgh", "--gpu", "h200"}));
+  EXPECT_THAT(err, Not(HasSubstr("abcdefgh")));
+  EXPECT_THAT(err, Not(HasSubstr("\x1b")));
+}
+
+TEST(JobFlagValues, TimingsAreStatedInSeconds) {
+  Job job;
+  state_flags({{"--step-time", "700ms"},
+               {"--total-time", "1h 30m"},
+               {"--baseline-total-time", "26min"},
+               {"--tokens-per-s", "200"},
+               {"--steps", "315"}},
+              job);
+  EXPECT_DOUBLE_EQ(job.step_seconds.value().value(), 0.7);
+  EXPECT_EQ(job.total_seconds.value(), 5400);
+  EXPECT_EQ(job.baseline_total_seconds.value(), 1560);
+  EXPECT_EQ(job.tokens_per_second.value(), 200);
+  EXPECT_EQ(job.total_steps.value(), 315);
+  for (const char* text : {"", "0s", "-1s", "nan s", "infs", "1h30", "5 parsecs", "1e99s"}) {
+    EXPECT_THROW(parse_duration(text), UsageError) << text;
+  }
+}
+
+}  // namespace
+}  // namespace shardwise::testing
