@@ -43,6 +43,17 @@ std::string_view sync_change(const Layout& layout, const Layout& present, Framew
   return layout.syncs_every_micro_batch ? "sync-each" : "sync-once";
 }
 
+std::string_view checkpointing_change(const Layout& layout, const Layout& present,
+                                      Framework framework) {
+  using Changes = EnumArray<Checkpointing, std::string_view>;
+  // FSDP's own setting does nothing for a job that stays under DDP.
+  const std::string_view under_ddp =
+      Changes{"ddp-ac-none", "", "ddp-ac-full"}[layout.checkpointing];
+  const bool stays_replicated = !layout.shards_weights() && !present.shards_weights();
+  if (stays_replicated && spellings(framework).contains(under_ddp)) return under_ddp;
+  return Changes{"ac-none", "ac-selective", "ac-full"}[layout.checkpointing];
+}
+
 std::vector<std::string_view> changes_to(const Workload& wanted, const Layout& present,
                                          Framework framework) {
   const Layout& layout = wanted.layout;
@@ -55,6 +66,12 @@ std::vector<std::string_view> changes_to(const Workload& wanted, const Layout& p
       (layout.strategy == Strategy::kHybridShard && wanted.weight_shards() != present_shards)) {
     changes.push_back(sharding_change(wanted));
   }
+  const auto add_if_spelled = [&](bool applies, std::string_view change) {
+    if (applies && spellings(framework).contains(change)) changes.push_back(change);
+  };
+  add_if_spelled(layout.shards_weights() && !present.shards_weights(), "from-ddp");
+  add_if_spelled(layout.strategy != present.strategy && present.strategy == Strategy::kShardGradOp,
+                 "from-grad-op");
   if (changes_tensor) changes.push_back(layout.tensor_parallel > 1 ? "tp" : "no-tp");
   if (layout.micro_batch != present.micro_batch || layout.accumulation != present.accumulation) {
     changes.push_back("batch");
@@ -63,8 +80,7 @@ std::vector<std::string_view> changes_to(const Workload& wanted, const Layout& p
     changes.push_back(sync);
   }
   if (layout.checkpointing != present.checkpointing) {
-    changes.push_back(EnumArray<Checkpointing, std::string_view>{"ac-none", "ac-selective",
-                                                                 "ac-full"}[layout.checkpointing]);
+    changes.push_back(checkpointing_change(layout, present, framework));
   }
   if (layout.offloads() != present.offloads() ||
       layout.offloads_parameters != present.offloads_parameters) {

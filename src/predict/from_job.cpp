@@ -113,9 +113,9 @@ class WorkloadBuilder {
       if (per_node < 1) per_node = world / other.value;
       world = 0;
     }
-    if (per_node < 1 && nodes > 0 && world > 0)
+    if (per_node < 1 && nodes > 0 && world > 0) {
       per_node = std::max(1, world / nodes);
-    else if (per_node < 1) {
+    } else if (per_node < 1) {
       per_node = world > 0 ? std::min(world, kUsualGpusPerNode) : kUsualGpusPerNode;
       assume(Assumed::kGpusPerNode, counted(per_node, "GPU") + " a node (--gpus-per-node)");
     }
@@ -125,7 +125,7 @@ class WorkloadBuilder {
       assume(Assumed::kNodes, counted(cluster.nodes, "node") + " (--nodes)");
     }
     const bool is_stated = nodes > 0 && job_.gpus_per_node.value();
-    if (is_stated || world < 1 || world == cluster.world_size()) return {};
+    if (is_stated || world < 1 || world == 1.0 * cluster.nodes * per_node) return {};
     return Refusal{Refusal::Kind::kImpossible,
                    fmt::format("{} do not make {} of {}; give --nodes and --gpus-per-node",
                                counted(world, "rank"), counted(cluster.nodes, "node"),

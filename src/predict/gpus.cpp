@@ -66,7 +66,8 @@ Outcome<Gpu> find_gpu(std::string_view name) {
     };
     Gpu gpu = gpu_from(row);
     gpu.is_variant_guess = has_alias('?' + key);
-    if (gpu.name == key || has_alias(key) || gpu.is_variant_guess) return gpu;
+    const bool is_named = gpu.name == key || (has_alias(key) && !key.starts_with('?'));
+    if (is_named || gpu.is_variant_guess) return gpu;
     names.push_back(gpu.name);
   }
   return Refusal{Refusal::Kind::kUnknownGpu,

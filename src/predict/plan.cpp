@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "predict/framework_settings.hpp"
 #include "predict/link_needs.hpp"
 
 namespace shardwise::predict {
@@ -24,10 +25,18 @@ std::vector<ScalePoint> scaling_of(Workload workload) {
 
 const Alternative* Plan::advised() const {
   constexpr double kLeastGain = 1.1;
-  if (alternatives.empty()) return nullptr;
-  const Alternative& best = alternatives.front();
-  const bool gains = best.prediction.step_seconds * kLeastGain < current.step_seconds;
-  return gains || !current.fits() ? &best : nullptr;
+  constexpr double kTooCloseToCall = 1.05;
+  const auto changes = [&](const Alternative& each) {
+    return settings_for(each.workload, workload.layout, workload.framework_or_default()).size();
+  };
+  const Alternative* best = nullptr;
+  for (const Alternative& each : alternatives) {
+    const double seconds = each.prediction.step_seconds;
+    if (seconds > alternatives.front().prediction.step_seconds * kTooCloseToCall) break;
+    if (current.fits() && seconds * kLeastGain >= current.step_seconds) break;
+    if (best == nullptr || changes(each) < changes(*best)) best = &each;
+  }
+  return best;
 }
 
 Outcome<Plan> make_plan(const Workload& workload) {

@@ -23,8 +23,8 @@ struct Plan {
   /// One node, half as many, these and twice as many, where the layout allows; in that order.
   std::vector<ScalePoint> scaling;
 
-  /// The best alternative, where the present layout does not fit or is slower by more than the
-  /// model's usual error. Null otherwise.
+  /// Of the alternatives that are about as fast as the first, the one with the fewest changes. Null
+  /// where the present layout fits and is within the model's usual error of them.
   const Alternative* advised() const;
 };
 

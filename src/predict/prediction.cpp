@@ -1,5 +1,7 @@
 #include "predict/prediction.hpp"
 
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "base/units.hpp"
@@ -11,8 +13,8 @@ namespace {
 
 /// Factors by which a healthy run may differ from the model, and the reasons for the large ones.
 struct Doubt {
-  double overall = 1.25;
-  double network = 1.3;
+  double compute = 1.25;
+  double network = 1.4;
   double offload = 3;
   std::vector<std::string> caveats;
 };
@@ -23,7 +25,7 @@ Doubt doubt_about(const Workload& workload, const StepTime& time) {
   const ModelShape& shape = workload.model.shape;
   Doubt doubt;
   const auto widen = [&](std::string caveat) {
-    doubt.overall = 1.5;
+    doubt.compute = 1.5;
     doubt.caveats.push_back(std::move(caveat));
   };
   if (cluster.nodes > kMostTrustedNodes) {
@@ -80,13 +82,14 @@ Outcome<Prediction> predict_step(const Workload& workload, const Constants& cons
   Prediction prediction{.time = simulate_step(workload, constants)};
   prediction.step_seconds = prediction.time.total();
   Doubt doubt = doubt_about(workload, prediction.time);
-  const double offload = prediction.time.offload;
-  prediction.fastest_step_seconds =
-      (simulate_step(workload, constants, 1 / doubt.network).total() - offload) / doubt.overall +
-      offload / doubt.offload;
-  prediction.slowest_step_seconds =
-      (simulate_step(workload, constants, doubt.network).total() - offload) * doubt.overall +
-      offload * doubt.offload;
+  const auto step_with = [&](double power) {
+    const StepTime time = simulate_step(workload, constants, std::pow(doubt.network, power));
+    const double on_gpu = time.total() - time.data_parallel - time.offload;
+    return on_gpu * std::pow(doubt.compute, power) + time.data_parallel +
+           time.offload * std::pow(doubt.offload, power);
+  };
+  prediction.fastest_step_seconds = step_with(-1);
+  prediction.slowest_step_seconds = step_with(1);
   prediction.caveats = std::move(doubt.caveats);
 
   prediction.tokens_per_second_per_gpu =

@@ -55,7 +55,7 @@ std::optional<Layout> tuned(Workload candidate, const Layout& present, int sampl
       for (const bool syncs : {true, false}) {
         if (layout.accumulation == 1 && syncs != present.syncs_every_micro_batch) continue;
         layout.syncs_every_micro_batch = syncs;
-        if (!can_set(candidate, present, candidate.framework.value_or(Framework::kFsdp2))) continue;
+        if (!can_set(candidate, present, candidate.framework_or_default())) continue;
         if (judge_fit(peak_memory(candidate).total(), *candidate.cluster.gpu) != Fit::kRoomy)
           continue;
         const double cost = simulate_step(candidate).total() *

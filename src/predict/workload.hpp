@@ -94,6 +94,7 @@ struct Workload {
   std::vector<Assumption> assumptions;
 
   bool assumes(Assumed input) const;
+  Framework framework_or_default() const { return framework.value_or(Framework::kFsdp2); }
   int data_parallel() const { return cluster.world_size() / layout.tensor_parallel; }
   /// The data-parallel ranks of one node.
   int data_parallel_in_node() const;

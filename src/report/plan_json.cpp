@@ -75,7 +75,7 @@ std::string render_plan_json(const predict::Plan& plan) {
   for (const predict::Alternative& alternative : plan.alternatives) {
     ordered_json json = plan_prediction_json(alternative.workload, alternative.prediction);
     json["is_advised"] = &alternative == plan.advised();
-    json["framework"] = name_of(plan_wording::framework_of(plan));
+    json["framework"] = name_of(plan.workload.framework_or_default());
     json["how_to_set"] = plan_wording::settings_of(alternative, plan);
     alternatives.push_back(std::move(json));
   }

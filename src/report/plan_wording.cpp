@@ -63,12 +63,9 @@ std::vector<Share> shares_of(const predict::Memory& memory) {
           {"allocator", "allocator's reserve", memory.allocator}};
 }
 
-Framework framework_of(const Plan& plan) {
-  return plan.workload.framework.value_or(Framework::kFsdp2);
-}
-
 std::vector<std::string> settings_of(const predict::Alternative& alternative, const Plan& plan) {
-  return predict::settings_for(alternative.workload, plan.workload.layout, framework_of(plan));
+  return predict::settings_for(alternative.workload, plan.workload.layout,
+                               plan.workload.framework_or_default());
 }
 
 std::string job(const Plan& plan) {
@@ -81,10 +78,13 @@ std::string job(const Plan& plan) {
 
 std::string speed(const Plan& plan) {
   const predict::Prediction& now = plan.current;
-  return fmt::format("{} take about {} ({} to {}): {} tokens/s a GPU, {} MFU.",
+  const bool rests_on_guess =
+      now.inter_node_bytes > 0 && plan.workload.assumes(predict::Assumed::kLinkRate);
+  return fmt::format("{} take about {} ({} to {}){}: {} tokens/s a GPU, {} MFU.",
                      now.fits() ? "A step should" : "With enough memory, a step would",
                      format_seconds(now.step_seconds), format_seconds(now.fastest_step_seconds),
                      format_seconds(now.slowest_step_seconds),
+                     rests_on_guess ? " on " + link_of(plan.workload) : "",
                      format_number(now.tokens_per_second_per_gpu), format_percent(now.mfu));
 }
 
@@ -107,12 +107,19 @@ std::string advice(const Plan& plan) {
                        format_seconds(best->prediction.step_seconds),
                        format_gibibytes(best->prediction.memory.total()));
   }
-  if (plan.current.fits()) return "Keep this layout: none that safely fits is 10% faster.";
-  return "No layout was found that safely fits. Use more GPUs, shorter samples or LoRA.";
+  if (!plan.current.fits()) {
+    return "No layout was found that safely fits. Use more GPUs, shorter samples or LoRA.";
+  }
+  const bool waits_for_link =
+      plan.current.time.data_parallel > 0.3 * plan.current.step_seconds &&
+      plan.sufficient_link_rate > predict::delivered_link_rate(plan.workload.cluster);
+  return waits_for_link
+             ? "The link between nodes sets the pace, and no layout that safely fits is 10% faster."
+             : "Keep this layout: none that safely fits is 10% faster.";
 }
 
 std::string settings_heading(const Plan& plan) {
-  return fmt::format("To set it in {}{}:", name_of(framework_of(plan)),
+  return fmt::format("To set it in {}{}:", name_of(plan.workload.framework_or_default()),
                      plan.workload.framework ? "" : " (for another, give --framework)");
 }
 

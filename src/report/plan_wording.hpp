@@ -19,8 +19,6 @@ struct Share {
 std::vector<Share> shares_of(const predict::StepTime& time);
 std::vector<Share> shares_of(const predict::Memory& memory);
 
-/// The user's, or FSDP2 where that is not known.
-Framework framework_of(const predict::Plan& plan);
 std::vector<std::string> settings_of(const predict::Alternative& alternative,
                                      const predict::Plan& plan);
 

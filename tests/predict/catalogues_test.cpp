@@ -7,7 +7,7 @@ namespace shardwise::predict {
 namespace {
 
 TEST(ModelCatalogue, CountsAreThePublishedOnes) {
-  // In millions, as the model cards give them.
+  // In millions.
   const std::map<std::string, double> published = {{"gpt2", 124.44},
                                                    {"gpt2-medium", 354.82},
                                                    {"gpt2-large", 774.03},

@@ -79,6 +79,16 @@ TEST(FrameworkSettings, SpellHybridShardingInEachFramework) {
   EXPECT_THAT(in(Framework::kDeepSpeed), ElementsAre(HasSubstr("\"mics_shard_size\": 8")));
 }
 
+TEST(FrameworkSettings, LeavingDdpTurnsFsdpOnAndStayingNeedsNoneOfIt) {
+  const Layout ddp{.strategy = Strategy::kDdp};
+  EXPECT_THAT(settings_for(workload_with({}), ddp, Framework::kAccelerate),
+              ElementsAre(HasSubstr("FULL_SHARD"), HasSubstr("distributed_type: FSDP")));
+  const Workload stays =
+      workload_with({{"--strategy", "ddp"}, {"--activation-checkpointing", "full"}});
+  EXPECT_THAT(settings_for(stays, ddp, Framework::kHfTrainer),
+              ElementsAre("--gradient_checkpointing True"));
+}
+
 TEST(FrameworkSettings, KnowWhatAFrameworkCannotDo) {
   EXPECT_FALSE(can_set(workload_with({{"--tp", "2"}}), {}, Framework::kHfTrainer));
   const Workload skips =
