@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/link_rate.hpp"
+#include "rules/contradictions.hpp"
 #include "rules/coverage.hpp"
 #include "rules/judge.hpp"
 
@@ -16,11 +17,7 @@ Verdict reach_verdict(const Report& report) {
   };
   if (has(Severity::kCause)) return Verdict::kCause;
   if (has(Severity::kSuspect)) return Verdict::kSuspect;
-  constexpr double kLeastComputeShare = 0.6;
-  const Analysis& analysis = report.analysis;
-  const bool is_busy = analysis.mean[Part::kCompute] > kLeastComputeShare * analysis.step_seconds();
-  return analysis.has_steps && !analysis.is_partial && is_busy ? Verdict::kHealthy
-                                                               : Verdict::kInconclusive;
+  return shows_health(report.analysis) ? Verdict::kHealthy : Verdict::kInconclusive;
 }
 
 }  // namespace

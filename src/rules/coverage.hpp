@@ -10,7 +10,7 @@ namespace shardwise {
 /// What this input cannot show, most limiting first.
 std::vector<Unchecked> find_unchecked(const Analysis& analysis);
 
-/// Where the inputs contradict each other or the flags.
-std::vector<std::string> find_contradictions(const Job& job, const Analysis& analysis);
+/// Whether the traces, if no rule finds fault with them, show that all is well.
+bool shows_health(const Analysis& analysis);
 
 }  // namespace shardwise
