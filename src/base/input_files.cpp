@@ -10,6 +10,7 @@
 #include "base/decoders.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include <map>
 
 namespace shardwise {
 namespace {
@@ -17,8 +18,14 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_clutter(std::string_view name) {
-  return (name.starts_with('.') && name != "." && name != "..") ||
+  return (name.starts_with('.') && !is_any(name, {".", "..", ".env", ".deepspeed_env", ".nccl.conf"})) ||
          is_any(name, {"__MACOSX", "__pycache__", "site-packages", "node_modules"});
+}
+
+/// How many of a folder's files with this ending are read. Every rank may write a trace or a log.
+size_t most_alike(std::string_view ending) {
+  const bool is_numbered = ending.size() > 1 && is_digit(ending.back());
+  return is_numbered || is_any(ending, {"", ".json", ".gz", ".zst", ".log", ".out", ".err", ".txt"}) ? 20'000 : 200;
 }
 
 class FileLister {
@@ -58,7 +65,15 @@ class FileLister {
       files_.push_back({path, 0, named, "the folder is empty"});
     }
     std::sort(children.begin(), children.end());
-    for (const std::string& child : children) add(child, false);
+    std::map<std::string, size_t> alike;
+    for (const std::string& child : children) {
+      const std::string ending = fs::path(child).extension();
+      if (++alike[ending] <= most_alike(ending)) add(child, false);
+    }
+    for (const auto& [ending, count] : alike) {
+      if (count <= most_alike(ending)) continue;
+      files_.push_back({path, 0, false, fmt::format("{} more {} files, taken for a dataset", count - most_alike(ending), ending), true});
+    }
   }
 
   std::set<std::string> seen_;
@@ -76,6 +91,7 @@ void visit_members(const std::string& path, ArchiveReader& archive, int depth,
     if (!any && name->ends_with("/data.pkl")) throw InputError("it is a PyTorch checkpoint");
     const std::vector<std::string_view> folders = split(*name, '/');
     if (is_clutter(folders.back()) || folders.front() == "__MACOSX") continue;
+    if (!visitor.wants_more()) return;
     any = true;
     unwrap(name->empty() ? path : path + "!" + *name, archive, nullptr, depth + 1, visitor);
   }

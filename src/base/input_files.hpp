@@ -14,10 +14,11 @@ struct InputFile {
   std::uint64_t size = 0;  ///< on disk; zero for a pipe
   bool named = false;      ///< the user gave this path, and not just a folder above it
   std::string problem;     ///< why there is nothing to read at this path, if so
+  bool is_crowd = false;  ///< it stands for files that were passed over as a dataset
 };
 
-/// The files at and below `paths`, each once, in a stable order. Hidden entries and installed
-/// packages below a folder are passed over.
+/// The files at and below `paths`, each once, in a stable order. Below a folder, hidden entries,
+/// installed packages and all but the first few of a crowd of data files are passed over.
 std::vector<InputFile> list_input_files(const std::vector<std::string>& paths);
 
 struct ContentVisitor {
@@ -25,6 +26,8 @@ struct ContentVisitor {
   std::function<void(const std::string& path, PeekableSource& content)> on_content;
   /// Gets what could not be opened or read. Other members of an archive are still visited.
   std::function<void(const std::string& path, const std::string& cause)> on_failure;
+  /// Asked before each member of an archive.
+  std::function<bool()> wants_more = [] { return true; };
 };
 
 /// Opens a file and peels off compression and archives, as its content shows them.

@@ -10,14 +10,16 @@ namespace shardwise {
 std::string without_secrets(std::string_view text) {
   // A name that ends in a secret word: `max_tokens` and `tokenizer` are no secrets.
   static const RE2 assigned(
-      R"(((?i:token|secret|password|passwd|credentials?|(?:api|access|secret|private)[_-]?key))"
+      R"(((?i:token|secret|password|passwd|credentials?|[_-]pass|[_-]pwd|_auth|apikey|[_-]key(?:_id)?))"
       R"(["']?\s*[=:]\s*["']?)[^\s"',;)]+)");
+  static const RE2 as_option(R"((--[\w.-]*(?i:token|secret|password|key) +["']?)[^\s"'-][^\s"']*)");
   static const RE2 in_url(R"((://[^\s/:@]*:)[^\s/@]+@)");
   static const RE2 by_shape(
       R"(\b(?:hf_[A-Za-z0-9]{20,}|(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-)[\w-]{16,})"
       R"(|A[KS]IA[0-9A-Z]{16}|Bearer [\w.~+/=-]{16,}))");
   std::string result(text);
   RE2::GlobalReplace(&result, assigned, "\\1[redacted]");
+  RE2::GlobalReplace(&result, as_option, "\\1[redacted]");
   RE2::GlobalReplace(&result, in_url, "\\1[redacted]@");
   RE2::GlobalReplace(&result, by_shape, "[redacted]");
   return result;

@@ -11,6 +11,7 @@ namespace shardwise {
 enum class Strength : std::uint8_t {
   kDefault,     ///< what a framework does when nothing is said
   kConfigured,  ///< a script or a config sets it
+  kCommandLine,  ///< the launch command gives it, which overrides a config
   kRecorded,    ///< the run itself printed or traced it
   kFlag,
 };
@@ -20,8 +21,15 @@ struct Source {
   std::string path;
   Strength strength = Strength::kRecorded;
   std::int64_t line = 0;      ///< from one; zero where no single line says it
-  std::string text;           ///< that line
+  std::string text;       ///< the part of that line that says it
   bool is_uncertain = false;  ///< set under a condition, or from something that we cannot see
+  std::string key;            ///< the setting's name, as the user spelt it
+
+  Source with_strength(Strength other) const {
+    Source copy = *this;
+    copy.strength = other;
+    return copy;
+  }
 };
 
 /// One property of the run, with everything that the inputs state about it.
@@ -33,23 +41,50 @@ class Fact {
     Source source;
   };
 
-  /// Keeps one statement for each distinct value, from its strongest source.
+  /// Keeps one statement for each value and strength: the first, unless a later one is certain.
   void state(Value value, Source source) {
     for (Statement& known : statements_) {
-      if (known.value != value) continue;
-      if (source.strength > known.source.strength) known.source = std::move(source);
+      if (known.value != value || known.source.strength != source.strength) continue;
+      if (known.source.is_uncertain && !source.is_uncertain) known.source = std::move(source);
       return;
     }
     statements_.push_back({std::move(value), std::move(source)});
   }
 
-  /// The strongest statement, and of equals the first; null where there is none.
+  void add_all(const Fact& other) {
+    for (const Statement& statement : other.statements_) state(statement.value, statement.source);
+  }
+
+  /// The strongest statement, and of equals the first that is certain; null where there is none.
   const Statement* best() const {
+    const auto rank = [](const Statement& s) { return std::pair(s.source.strength, !s.source.is_uncertain); };
     const Statement* found = nullptr;
     for (const Statement& known : statements_) {
-      if (found == nullptr || known.source.strength > found->source.strength) found = &known;
+      if (found == nullptr || rank(known) > rank(*found)) found = &known;
     }
     return found;
+  }
+
+  /// The first of the strongest statements whose value passes `test`, marked uncertain where
+  /// another as strong says otherwise.
+  template <typename Test>
+  std::optional<Statement> find(Test test) const {
+    std::optional<Statement> found;
+    bool is_disputed = false;
+    for (const Statement& known : statements_) {
+      if (known.source.strength != best()->source.strength) continue;
+      if (!test(known.value)) {
+        is_disputed = true;
+      } else if (!found) {
+        found = known;
+      }
+    }
+    if (found) found->source.is_uncertain |= is_disputed;
+    return found;
+  }
+
+  std::optional<Statement> find_value(const Value& wanted) const {
+    return find([&](const Value& value) { return value == wanted; });
   }
 
   std::optional<Value> value() const {
@@ -57,7 +92,7 @@ class Fact {
     return found != nullptr ? std::optional(found->value) : std::nullopt;
   }
 
-  /// More than one statement is a contradiction.
+  
   const std::vector<Statement>& statements() const { return statements_; }
 
  private:

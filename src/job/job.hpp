@@ -1,11 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "job/fact.hpp"
+#include "job/hosts.hpp"
+#include "job/launch.hpp"
 #include "job/model_shape.hpp"
+#include "job/signs.hpp"
 #include "job/timeline.hpp"
 #include "job/vocabulary.hpp"
 
@@ -63,6 +67,16 @@ struct Job {
   Fact<bool> offloads_parameters;
   Fact<bool> reshards_within_node;  ///< after forward, as ZeRO++ and FSDP2 can
 
+  Fact<bool> wraps_blocks;  ///< false where FSDP holds the model as one unit
+  Fact<bool> prefetches_in_backward;
+  Fact<bool> allows_tf32;
+  Fact<int> loader_workers;  ///< for each rank
+
+  /// litgpt's timer: the last micro-batch of a step, with the step's only gradient sync.
+  Fact<double> last_micro_batch_seconds;
+  Fact<double> data_share;        ///< of an iteration, spent waiting for its batch
+  Fact<double> optimizer_share;   ///< of an iteration, spent in the optimizer
+  Fact<double> collective_share;  ///< of all GPU time, in the profiler's printed table
   Fact<double> step_seconds;           ///< the median optimizer step, warm-up left out
   Fact<double> baseline_step_seconds;  ///< the same timer on one node, or in a healthy run
   Fact<double> tokens_per_second;      ///< for one GPU
@@ -74,6 +88,14 @@ struct Job {
   Fact<std::int64_t> gpu_memory_bytes;
   Fact<int> gpu_generation;  ///< the major compute capability
   Fact<int> visible_gpus;    ///< to one process, which only hints at GPUs per node
+
+  Launch launch;
+  /// The variables that bear on speed, as the ranks would get them. No others are kept.
+  std::map<std::string, Fact<std::string>, std::less<>> environment;
+  std::map<std::string, Fact<std::string>, std::less<>> packages;  ///< versions
+  Signs signs;
+  Hardware hardware;
+  std::vector<NcclHost> nccl_hosts;
 
   /// One for each process, in order of rank.
   std::vector<Timeline> timelines;

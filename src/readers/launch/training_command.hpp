@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include "readers/launch/command.hpp"
+
+namespace shardwise {
+
+/// How surely a command is the training run, least first.
+enum class CommandRole : std::uint8_t { kNone, kScript, kBenchmark, kSpreadScript, kTraining };
+
+struct TrainingCommand {
+  CommandRole role = CommandRole::kNone;
+  Stated stated;
+  std::string script;  ///< the Python file's name
+};
+
+/// Reads a launcher with its options, the script, and the script's own options.
+TrainingCommand read_training_command(CommandWords words, const ShellVariables& variables, bool is_spread);
+
+}  // namespace shardwise

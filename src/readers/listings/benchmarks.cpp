@@ -1,0 +1,150 @@
+#include <set>
+#include <re2/re2.h>
+#include "base/text.hpp"
+#include "base/statistics.hpp"
+#include "readers/text/line_reader.hpp"
+#include "readers/text/scan.hpp"
+
+namespace shardwise {
+namespace {
+
+/// The hosts in "-H a:8,b:8", "--host a,b", "-w a,b" or "--nodelist=a,b".
+std::set<std::string> hosts_in_command(std::string_view command) {
+  static const RE2 option(R"((?:\s-H|\s--?hosts?|\s-w|--nodelist)[ =]([\w.:,-]+)(?:\s|$))");
+  std::set<std::string> hosts;
+  if (std::string list; RE2::PartialMatch(command, option, &list)) {
+    for (const std::string_view host : split(list, ',')) hosts.emplace(host.substr(0, host.find(':')));
+  }
+  return hosts;
+}
+
+/// nccl-tests, old and new, and iperf.
+class BenchmarkReader final : public LineReader {
+ public:
+  using LineReader::LineReader;
+
+  std::vector<std::string_view> keywords() const override {
+    return {"_perf", " Pid ", "nThread ", "busbw", "Avg bus bandwidth", "bits/sec", " sum ", " none "};
+  }
+
+  bool read(const Line& line) override {
+    const std::string_view text = trim(line.body);
+    if (contains(text, "bits/sec")) return iperf(line);
+    if (contains(text, "_perf") && !contains(text, "NCCL INFO")) {
+      const size_t end = text.rfind("_perf");
+      const size_t start = text.substr(0, end).find_last_of("/ ") + 1;
+      if (const CollectiveOp op = parse_collective_op(text.substr(start, end - start)); op != CollectiveOp::kUnknown) {
+        close();
+        run_.op = op;
+        if (!text.starts_with('#')) hosts_ = hosts_in_command(text);
+      }
+      return false;  // It may be a command, with variables of its own.
+    }
+    if (text.starts_with('#')) return comment(text, line);
+    return row(text, line);
+  }
+
+  void finish() override {
+    close();
+    if (tcp_rate_) facts_.hardware.tcp_rates.push_back(*tcp_rate_);
+  }
+
+ private:
+  bool comment(std::string_view text, const Line& line) {
+    static const RE2 rank(R"(Rank\s+(\d+) .*Pid\s+\d+ on\s+(\S+) device\s+\d+ \[[^\]]*\] (.*))");
+    int number = 0;
+    std::string host;
+    std::string gpu;
+    if (contains(text, "nThread ") || contains(text, "Avg bus bandwidth")) {
+      if (run_.largest_bytes > 0) close();
+    } else if (RE2::PartialMatch(text, rank, &number, &host, &gpu) && number < kMostRanks) {
+      if (run_.largest_bytes > 0) close();
+      if (run_.ranks == 0) hosts_.clear();
+      hosts_.insert(host);
+      run_.ranks = std::max(run_.ranks, number + 1);
+      if (!contains(gpu, "NCCL")) facts_.machine.state(Key::kGpuName, gpu, line.source());
+    } else if (contains(text, "busbw") && contains(text, "algbw")) {
+      if (run_.largest_bytes > 0) close();
+      const std::vector<std::string_view> headings = words_of(text.substr(1));
+      columns_.clear();
+      for (size_t i = 0; i < headings.size(); ++i) {
+        if (headings[i] == "busbw") columns_.push_back(i);
+      }
+      wants_every_line_ = true;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /// The bus bandwidth's columns in a row whose heading was cut off or garbled.
+  static std::vector<size_t> usual_columns(const std::vector<std::string_view>& cells) {
+    if (cells.size() < 11 || cells.size() > 13 || parse_dtype(cells[2]) == Dtype::kUnknown) return {};
+    return {cells.size() - 6, cells.size() - 2};
+  }
+
+  bool row(std::string_view text, const Line& line) {
+    if (text.empty() || !is_digit(text[0])) return false;
+    const std::vector<std::string_view> cells = words_of(text);
+    const auto is_number = [&](size_t i) {
+      std::string_view rest;
+      return i < cells.size() && leading_number(cells[i], &rest) && rest.empty();
+    };
+    if (!is_number(0) || !is_number(1) || cells.size() < 6 || is_number(2)) return false;
+    const double bytes = *leading_number(cells[0]);
+    bool is_row = false;
+    for (const size_t column : columns_.empty() ? usual_columns(cells) : columns_) {
+      if (column < 3 || !is_number(column) || !is_number(column - 1) || !is_number(column - 2)) continue;
+      // A row that other output has cut no longer has size / time as its algorithm bandwidth.
+      const double algorithm = *leading_number(cells[column - 1]);
+      const double expected = ratio(bytes, *leading_number(cells[column - 2]) * 1e3);
+      if (std::abs(algorithm - expected) > 0.02 + 0.05 * expected) continue;
+      is_row = true;
+      const double bus = *leading_number(cells[column]) * 1e9;
+      if (bus > run_.bus_bytes_per_second && bus <= 2.1e9 * algorithm + 2e7) {
+        run_.bus_bytes_per_second = bus;
+        run_.source = line.source();
+        if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * algorithm + 2e7) run_.op = CollectiveOp::kAllReduce;
+      }
+    }
+    if (is_row) run_.largest_bytes = std::max({run_.largest_bytes, bytes, 1.0});
+    return is_row;
+  }
+
+  void close() {
+    if (run_.bus_bytes_per_second > 0) {
+      run_.hosts.assign(hosts_.begin(), hosts_.end());
+      facts_.hardware.benchmarks.push_back(run_);
+      facts_.kinds.insert("nccl-tests");
+      facts_.is_log = true;
+    }
+    if (run_.largest_bytes > 0) {
+      hosts_.clear();
+      wants_every_line_ = false;
+      run_ = {};
+    }
+  }
+
+  // A summary follows the intervals, the sum follows the streams, and the receiver comes last.
+  bool iperf(const Line& line) {
+    static const RE2 rate(R"(sec\s+[\d.]+ \w?Bytes\s+([\d.]+) ([KMG]?)bits/sec)");
+    double value = 0;
+    std::string prefix;
+    if (!RE2::PartialMatch(line.body, rate, &value, &prefix)) return false;
+    const double scale = prefix == "G" ? 1e9 : prefix == "M" ? 1e6 : prefix == "K" ? 1e3 : 1;
+    if (value > 0) tcp_rate_ = {value * scale / 8, line.source()};
+    facts_.kinds.insert("iperf");
+    return true;
+  }
+
+  CollectiveBenchmark run_;
+  std::set<std::string> hosts_;
+  std::vector<size_t> columns_;
+  std::optional<Seen<double>> tcp_rate_;
+};
+
+}  // namespace
+
+LineReaderPointer make_benchmark_reader(TextFacts& facts) { return std::make_unique<BenchmarkReader>(facts); }
+
+}  // namespace shardwise

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+#include "readers/text/line.hpp"
+#include "readers/text/text_facts.hpp"
+
+namespace shardwise {
+
+/// What one process logged. Launches are told apart by their processes, so nothing is merged until
+/// the whole log is read.
+struct NcclProcess {
+  std::int64_t pid = 0;
+  std::int64_t first_line = 0;
+  std::int64_t last_line = 0;
+  bool has_bootstrapped = false;
+  std::set<int> devices;
+  std::optional<std::pair<int, int>> first_rank;  ///< its rank in, and the size of, its first group
+
+  NcclHost host;
+  Signs signs;
+  std::optional<Seen<int>> nodes;
+  std::optional<Seen<int>> ranks;
+  int local_ranks = 0;
+  std::optional<Seen<std::string>> chosen_network;  ///< by "Using network"
+  std::optional<Seen<std::string>> used_network;    ///< by a channel
+  std::vector<bool> adapter_is_roce;
+  std::set<int> used_adapters;
+
+  /// Reads what follows "NCCL INFO " or "NCCL WARN ".
+  void read(std::string_view message, const Line& line);
+};
+
+/// The processes of the last launch, merged by host.
+NcclRun summarise_last_launch(std::vector<NcclProcess> processes);
+
+}  // namespace shardwise

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include "base/text.hpp"
+#include "readers/logs/nccl_process.hpp"
+
+namespace shardwise {
+namespace {
+
+/// Another rank's output can run into a host name, as in "0node1". The process id gives it away.
+void mend_host_names(std::vector<NcclProcess>& processes) {
+  std::map<std::int64_t, std::set<std::string>> names_by_pid;
+  for (const NcclProcess& process : processes) names_by_pid[process.pid].insert(process.host.name);
+  for (NcclProcess& process : processes) {
+    for (const std::string& other : names_by_pid[process.pid]) {
+      if (other.size() >= process.host.name.size() || !process.host.name.ends_with(other)) continue;
+      process.host.name = other;
+      process.devices.clear();  // It is no new process, so it starts no launch.
+      process.first_rank.reset();
+    }
+  }
+}
+
+/// A launch ends where a new process takes the GPU, or the rank, of one that has fallen silent.
+/// Logs of different hosts that are joined end to end share neither.
+/// Returns the last line of the launch before.
+std::int64_t keep_last_launch(std::vector<NcclProcess>& processes, Signs& signs) {
+  std::map<std::pair<std::string, int>, const NcclProcess*> by_device;
+  std::map<std::pair<int, int>, const NcclProcess*> by_rank;
+  std::int64_t boundary = 0;
+  std::int64_t silent_until = 0;
+  for (const NcclProcess& process : processes) {
+    const auto take = [&](const NcclProcess*& holder) {
+      // Every process that fell silent before this one began is of an older launch too.
+      if (holder != nullptr && holder->last_line < process.first_line && holder->first_line > boundary) {
+        boundary = std::max(holder->last_line, silent_until < process.first_line ? silent_until : 0);
+      }
+      holder = &process;
+    };
+    if (process.devices.size() == 1) take(by_device[{process.host.name, *process.devices.begin()}]);
+    if (process.first_rank) take(by_rank[*process.first_rank]);
+    silent_until = std::max(silent_until, process.last_line);
+  }
+  for (const NcclProcess& process : processes) {
+    const std::optional<Source>& failure = process.signs[Sign::kMemoryRegistrationFailed];
+    if (failure && process.first_line <= boundary) signs.note(Sign::kEarlierRegistrationFailed, *failure);
+  }
+  std::erase_if(processes, [&](const NcclProcess& process) { return process.first_line <= boundary; });
+  return boundary;
+}
+
+Network verbs_network(const NcclProcess& process) {
+  int roce_lead = 0;
+  for (size_t i = 0; i < process.adapter_is_roce.size(); ++i) {
+    if (process.used_adapters.empty() || process.used_adapters.contains(static_cast<int>(i))) {
+      roce_lead += process.adapter_is_roce[i] ? 1 : -1;
+    }
+  }
+  return roce_lead > 0 ? Network::kRoce : Network::kInfiniBand;
+}
+
+/// A channel's transport outranks "Using network", which outranks a list of devices.
+std::optional<Seen<Network>> network_of(const NcclProcess& process) {
+  const NcclHost& host = process.host;
+  const auto& named = process.used_network ? process.used_network : process.chosen_network;
+  if (!named) {
+    if (host.adapters) return {{verbs_network(process), host.adapters->source}};
+    return host.interfaces ? std::optional(Seen{Network::kSocket, host.interfaces->source}) : std::nullopt;
+  }
+  const bool agree = process.chosen_network && process.chosen_network->value.starts_with(named->value);
+  const Source& source = agree ? process.chosen_network->source : named->source;
+  if (named->value.starts_with("Socket") || process.signs[Sign::kEfaPluginOnTcp]) return {{Network::kSocket, source}};
+  if (named->value.starts_with("IB") || host.adapters) return {{verbs_network(process), source}};
+  if (process.signs[Sign::kEfaPluginWorking]) return {{Network::kEfa, source}};
+  return {};
+}
+
+void merge_into(NcclHost& host, const NcclProcess& process) {
+  host.name = process.host.name;
+  // A process that logged only a channel does not know its adapters' link layer.
+  if (!host.network || (!host.adapters && process.host.adapters)) host.network = network_of(process);
+  host.fill_from(process.host);
+}
+
+/// Before 2.20 no line counts the nodes, and a log may hold the lines of only some hosts.
+void count_nodes(NcclRun& run, const std::vector<NcclProcess>& processes) {
+  std::map<std::string_view, std::set<std::pair<std::int64_t, int>>> gpus_by_host;
+  int local_ranks = 0;
+  for (const NcclProcess& process : processes) {
+    for (const int device : process.devices) gpus_by_host[process.host.name].emplace(process.pid, device);
+    local_ranks = std::max(local_ranks, process.local_ranks);
+  }
+  const int hosts = static_cast<int>(run.hosts.size());
+  if (run.nodes) {
+    run.nodes->value = std::max(run.nodes->value, run.nodes->value == 1 ? hosts : 0);
+    // Under hybrid sharding a rank may log only its shard group and its replica group.
+    if (run.ranks && run.ranks->value == std::max(local_ranks, run.nodes->value) && local_ranks < kMostRanks / run.nodes->value) {
+      run.ranks->value = std::max(run.ranks->value, run.nodes->value * local_ranks);
+    }
+    return;
+  }
+  int per_host = 0;
+  int seen = 0;
+  for (const auto& [name, gpus] : gpus_by_host) {
+    per_host = std::max(per_host, static_cast<int>(gpus.size()));
+    seen += static_cast<int>(gpus.size());
+  }
+  const Source source = run.ranks ? run.ranks->source : Source{};
+  const int ranks = run.ranks ? run.ranks->value : 0;
+  const bool skips_shared_memory = std::ranges::any_of(run.hosts, [](auto& h) { return h.variables.contains("NCCL_SHM_DISABLE"); });
+  const bool uses_network = run.signs[Sign::kLinkThroughNetwork] && !skips_shared_memory;
+  constexpr int kUsualMostGpus = 8;
+  if (seen == ranks || (hosts > 1 && ranks <= hosts * kUsualMostGpus)) {
+    run.nodes = {hosts, source};
+  } else if (per_host == kUsualMostGpus && ranks % per_host == 0 && ranks > 0) {
+    run.nodes = {ranks / per_host, run.ranks->source};
+  } else if (hosts > 1 || uses_network || ranks > 2 * kUsualMostGpus) {
+    run.signs.note(Sign::kSpansNodes, uses_network ? *run.signs[Sign::kLinkThroughNetwork] : source);
+  } else if (ranks > 0 && ranks <= kUsualMostGpus && (run.signs[Sign::kLinkPeerToPeer] || skips_shared_memory)) {
+    run.nodes = {1, run.ranks->source};
+    run.nodes->source.is_uncertain = true;
+  }
+}
+
+}  // namespace
+
+NcclRun summarise_last_launch(std::vector<NcclProcess> processes) {
+  NcclRun run;
+  if (processes.empty()) return run;
+  mend_host_names(processes);
+  run.previous_launch_end = keep_last_launch(processes, run.signs);
+  std::map<std::string, NcclHost> hosts;
+  const auto raise = [](std::optional<Seen<int>>& known, const std::optional<Seen<int>>& other) {
+    if (other && (!known || other->value > known->value)) known = other;
+  };
+  for (const NcclProcess& process : processes) {
+    merge_into(hosts[process.host.name], process);
+    run.signs.add_all(process.signs);
+    run.last_line = std::max(run.last_line, process.last_line);
+    raise(run.nodes, process.nodes);
+    raise(run.ranks, process.ranks);
+  }
+  for (auto& [name, host] : hosts) run.hosts.push_back(std::move(host));
+  count_nodes(run, processes);
+  return run;
+}
+
+}  // namespace shardwise

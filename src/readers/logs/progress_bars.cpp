@@ -1,0 +1,124 @@
+#include <map>
+#include "base/text.hpp"
+#include "readers/logs/samples.hpp"
+#include "readers/text/line_reader.hpp"
+#include "readers/text/scan.hpp"
+
+namespace shardwise {
+namespace {
+
+/// One drawing of a tqdm bar: "Epoch 0:  12%|#2   | 120/1000 [08:04<59:14,  4.04s/it, ...]".
+struct Drawing {
+  std::string_view description;
+  double count = 0;
+  double total = 0;
+  double elapsed = 0;
+  double seconds_per_item = 0;
+  bool is_coarse = false;  ///< "0.25it/s" has too few digits
+};
+
+/// Reads the last drawing on the line, which is the only one unless carriage returns were lost.
+std::optional<Drawing> parse_drawing(std::string_view text) {
+  const size_t slow = text.rfind("s/it");
+  const size_t fast = text.rfind("it/s");
+  const bool is_slow = fast == std::string_view::npos || (slow != std::string_view::npos && slow > fast);
+  const size_t unit = is_slow ? slow : fast;
+  const size_t open = text.substr(0, unit).rfind(" [");
+  if (unit == std::string_view::npos || open == std::string_view::npos) return {};
+  const std::string_view inside = text.substr(open + 2, unit - open - 2);
+  const size_t counts = text.substr(0, open).find_last_of(" |") + 1;
+  std::string_view rest;
+  const std::optional<double> count = leading_number(text.substr(counts, open - counts), &rest);
+  const std::optional<double> elapsed = clock_duration(inside.substr(0, inside.find_first_of("<,")));
+  const std::optional<double> rate = leading_number(inside.substr(inside.rfind(',') + 1));
+  if (!count || !elapsed || !(rate > 0)) return {};
+
+  std::string_view description = text.substr(0, std::min(text.substr(0, open).rfind("%|"), counts));
+  description.remove_prefix(description.rfind(']') + 1);
+  description = trim(description.substr(0, description.find_last_not_of("0123456789 :") + 1));
+  return Drawing{description, *count, rest.starts_with('/') ? leading_number(rest.substr(1)).value_or(0) : 0, *elapsed,
+                 is_slow ? *rate : 1 / *rate, !is_slow && *rate < 1};
+}
+
+struct Bar {
+  Samples rates;
+  Drawing first;  ///< its descriptions are not kept
+  Drawing last;
+  int drawings = 0;
+  bool counts_micro_batches = false;
+};
+
+class ProgressBarReader final : public LineReader {
+ public:
+  using LineReader::LineReader;
+
+  std::vector<std::string_view> keywords() const override { return {"it/s", "s/it"}; }
+
+  bool read(const Line& line) override {
+    const std::optional<Drawing> drawing = parse_drawing(line.body);
+    if (!drawing) return false;
+    if (restart_seen_ != facts_.run.restart_line) bars_.clear();
+    restart_seen_ = facts_.run.restart_line;
+    // Lightning titles its bar with the epoch; the Hugging Face Trainer's has no title.
+    const std::string_view title = drawing->description;
+    const bool is_epoch = title.starts_with("Epoch");
+    constexpr size_t kMostBars = 64;
+    if (!(title.empty() || is_epoch || title.starts_with("Train") || title.starts_with("Step")) || bars_.size() > kMostBars) {
+      return true;
+    }
+    facts_.last_outcome_line = line.number;
+    Bar& bar = bars_[drawing->total];
+    if (drawing->count < bar.last.count && drawing->elapsed < bar.last.elapsed && drawing->count <= bar.first.count) {
+      // A new epoch, or a new launch. Only the latter replaces what came before, and only an epoch
+      // that has barely begun is worth less than the one before it.
+      if (is_epoch) finished_epoch_ = bar;
+      bar = {};
+    }
+    if (drawing->count <= bar.last.count) return true;
+    bar.counts_micro_batches = is_epoch;
+    bar.rates.add(drawing->seconds_per_item, line, line.body.substr(line.body.substr(0, line.body.rfind(" [")).find_last_of(" |") + 1));
+    if (bar.drawings++ == 0) bar.first = *drawing;
+    bar.last = *drawing;
+    return true;
+  }
+
+  void finish() override {
+    if (bars_.empty() || restart_seen_ != facts_.run.restart_line) return;
+    facts_.kinds.insert("training-log");
+    facts_.is_log = true;
+    // Evaluation draws a bar like the training's own, with another total and for less time.
+    auto found = bars_.find(facts_.run.settings.count(Key::kTotalSteps));
+    if (found == bars_.end() || found->first == 0) {
+      found = std::ranges::max_element(bars_, {}, [](const auto& entry) { return entry.second.last.elapsed; });
+    }
+    const bool has_barely_begun = found->second.drawings < 3 && finished_epoch_.drawings >= 3;
+    const Bar& bar = has_barely_begun ? finished_epoch_ : found->second;
+    std::optional<Seen<double>> seconds = bar.rates.typical();
+    if (!seconds) return;
+    // Elapsed time comes in whole seconds. Lightning's own rate averages the warm-up in.
+    constexpr double kLongEnough = 30;
+    const double span = bar.last.elapsed - bar.first.elapsed;
+    if (span >= kLongEnough && (bar.counts_micro_batches || bar.last.is_coarse)) {
+      seconds->value = span / (bar.last.count - bar.first.count);
+    } else if (bar.last.is_coarse && bar.last.elapsed >= kLongEnough) {
+      seconds->value = bar.last.elapsed / bar.last.count;
+    }
+    seconds->source.is_uncertain = bar.last.count < 2;
+    Timings& timings = facts_.run.timings;
+    if (!timings.step) (bar.counts_micro_batches ? timings.micro_batch : timings.step) = seconds;
+    if (!bar.counts_micro_batches && bar.last.total > 0) {
+      facts_.run.settings.state(Key::kTotalSteps, to_count(bar.last.total), seconds->source);
+    }
+  }
+
+ private:
+  std::map<double, Bar> bars_;  ///< by their totals
+  Bar finished_epoch_;
+  std::int64_t restart_seen_ = 0;
+};
+
+}  // namespace
+
+LineReaderPointer make_progress_bar_reader(TextFacts& facts) { return std::make_unique<ProgressBarReader>(facts); }
+
+}  // namespace shardwise

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+#include "base/statistics.hpp"
+#include "job/hosts.hpp"
+#include "readers/text/line.hpp"
+
+namespace shardwise {
+
+/// Readings of one timer. It keeps a bounded, evenly spread number of them.
+class Samples {
+ public:
+  void add(double value, const Line& line, std::string_view quote_from = {}) {
+    if (!(value > 0)) return;
+    // The second reading is the first that is past start-up.
+    if (seen_ < 2) source_ = line.source(quote_from);
+    if (seen_++ % stride_ != 0) return;
+    values_.push_back(value);
+    if (values_.size() < kMostKept) return;
+    for (size_t i = 0; i < kMostKept / 2; ++i) values_[i] = values_[2 * i];
+    values_.resize(kMostKept / 2);
+    stride_ *= 2;
+  }
+
+  /// The median, without the first reading where there are others.
+  std::optional<Seen<double>> typical() const {
+    if (values_.empty()) return {};
+    Seen<double> result{median(std::vector(values_.begin() + (values_.size() > 1 ? 1 : 0), values_.end())), source_};
+    result.source.is_uncertain = values_.size() == 1;
+    return result;
+  }
+
+ private:
+  static constexpr size_t kMostKept = 4096;
+  std::vector<double> values_;
+  size_t seen_ = 0;
+  size_t stride_ = 1;
+  Source source_;
+};
+
+}  // namespace shardwise

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include "base/enum_array.hpp"
+#include "job/fact.hpp"
+
+namespace shardwise {
+
+/// A setting, whichever framework spells it and however.
+enum class Key : std::uint8_t {
+  // The allocation and the launch
+  kAllocatedNodes, kAllocatedTasks, kAllocatedGpus, kAllocatedGpusPerNode, kGpusPerTask, kTasksPerNode,
+  kCpusPerTask, kAsksForCpus, kLockedMemory, kLauncher, kIsSpread, kNodes, kProcessesPerNode, kProcesses,
+  kStartedProcesses, kUsableCpus, kFramework, kUsesLightning, kBackend, kGpuName, kEfaLibraries, kEfaDevices, kUsesGpus,
+  // Sharding
+  kDistributedType, kFsdpOptions, kFsdpVersion, kShardingStrategy, kReshardAfterForward, kLightningStrategy,
+  kZeroStage, kZeroPartitionSize, kShardDegree, kReplicateDegree, kTensorParallel, kPipelineParallel,
+  kContextParallel, kWrapPolicy, kWrappedClasses, kBackwardPrefetch, kOffloadOptimizer, kOffloadParameters,
+  // Types
+  kPrecision, kMixedPrecision, kBf16, kFp16, kTf32, kWeightDtype, kGatherDtype, kReduceDtype,
+  // The work
+  kModel, kModelFlavor, kParameters, kTrainedParameters, kFineTuning, kLoraRank, kSequenceLength, kSequenceCap,
+  kMicroBatch, kGlobalBatch, kSamplesPerStep, kAccumulation, kSyncEachBatch, kCheckpointing, kCompile, kLoaderWorkers,
+  kTotalSteps, kDetectAnomaly,
+  kCount
+};
+
+/// Settings as text, each with its source. Every format lowers to this, so that what a key means
+/// is decided in one place.
+class Settings {
+ public:
+  /// The setting that a config key or an option names: "zero_optimization.stage", "--fsdp".
+  static std::optional<Key> recognise(std::string_view name);
+
+  void state(Key key, std::string_view value, Source source);
+  void state(Key key, int value, const Source& source) { state(key, std::to_string(value), source); }
+  /// Does nothing for a name that is not known, and says whether it was.
+  bool state_named(std::string_view name, std::string_view value, Source source);
+  void add_all(const Settings& other);
+  void forget(Key key) { facts_[key] = {}; }
+  /// A copy in which every statement is uncertain, except those that `agreed` makes too.
+  Settings in_doubt_unless_in(const Settings& agreed) const;
+
+  const Fact<std::string>& operator[](Key key) const { return facts_[key]; }
+  bool has(Key key) const { return facts_[key].best() != nullptr; }
+  bool empty() const;
+  /// The strongest value in lower case; empty where there is none.
+  std::string word(Key key) const;
+  /// Zero where it is absent or no positive whole number.
+  int count(Key key) const;
+  std::optional<bool> flag(Key key) const;
+  /// That of the strongest value, which must exist. Uncertain where another as strong differs.
+  Source source(Key key) const;
+
+ private:
+  EnumArray<Key, Fact<std::string>> facts_;
+};
+
+std::optional<bool> parse_flag(std::string_view text);
+
+}  // namespace shardwise

@@ -1,0 +1,113 @@
+#include "readers/text/line.hpp"
+
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+
+namespace shardwise {
+namespace {
+
+bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+
+size_t skip_while(std::string_view text, size_t from, bool (*holds)(char)) {
+  while (from < text.size() && holds(text[from])) ++from;
+  return from;
+}
+
+/// A prefix: its length, and the part that names a task or host.
+struct Prefix {
+  size_t length = 0;
+  std::string_view label;
+};
+
+/// "[rank0]:", "[default3]:", "[1,2]<stdout>:", "[56] ", "[pod/name/container] ".
+Prefix bracketed_prefix(std::string_view text) {
+  const size_t close = text.substr(0, 120).find(']');
+  if (close == std::string_view::npos) return {};
+  const std::string_view inside = text.substr(1, close - 1);
+  const std::string_view after = text.substr(close + 1);
+  const size_t digits = skip_while(inside, 0, is_lower);
+  const bool is_numbered = digits < inside.size() && skip_while(inside, digits, is_digit) == inside.size();
+  if (after.starts_with("<stdout>:") || after.starts_with("<stderr>:")) return {close + 10, inside};
+  if (is_numbered && after.starts_with(':')) return {close + 2, inside};
+  if (after.starts_with(' ') && ((is_numbered && digits == 0) || inside.starts_with("pod/"))) {
+    return {close + 2, inside};
+  }
+  return {};
+}
+
+/// " 12: " of srun, "node-3: " of pdsh, "train-1  | " of Compose, and Docker's time stamps.
+Prefix word_prefix(std::string_view text) {
+  const size_t start = std::min(text.find_first_not_of(' '), text.size());
+  const size_t end = skip_while(text, start, [](char c) { return is_lower(c) || is_digit(c) || c == '-' || c == '.'; });
+  const std::string_view word = text.substr(start, end - start);
+  const std::string_view after = text.substr(end);
+  if (word.empty() || !is_digit(word.back()) || start > 4) return {};
+  if (after.starts_with(": ") || after == ":") {
+    const bool is_number = skip_while(word, 0, is_digit) == word.size();
+    const bool is_key = is_any(word, {"fp16", "bf16", "tf32", "fp32", "fp8", "int8", "beta1", "beta2"});
+    return is_number || (start == 0 && !is_key) ? Prefix{std::min(end + 2, text.size()), word} : Prefix{};
+  }
+  if (const size_t bar = after.find_first_not_of(' ');
+      start == 0 && is_lower(word[0]) && bar > 0 && bar < 12 && after.substr(bar).starts_with("| ")) {
+    return {end + bar + 2, word};
+  }
+  const size_t space = after.find(' ');
+  const bool is_stamp = word.size() == 10 && after.starts_with('T') && space < 32 && after[space - 1] == 'Z';
+  return is_stamp ? Prefix{end + space + 1} : Prefix{};
+}
+
+Prefix next_prefix(std::string_view text) {
+  if (text.empty()) return {};
+  if (text[0] == '[') return bracketed_prefix(text);
+  if (text.starts_with("> ")) return {2};  // quoted in a reply
+  if (text[0] != '(') return word_prefix(text);
+  const size_t close = text.substr(0, 120).find(") ");  // Ray: "(Worker pid=1, ip=10.0.0.2) "
+  const bool is_ray = close != std::string_view::npos && contains(text.substr(0, close), "pid=");
+  return is_ray ? Prefix{close + 2, text.substr(1, close - 1)} : Prefix{};
+}
+
+}  // namespace
+
+void strip_prefixes(Line& line) {
+  constexpr int kMostPrefixes = 4;
+  line.body = line.raw;
+  line.label = {};
+  for (int i = 0; i < kMostPrefixes; ++i) {
+    const Prefix prefix = next_prefix(line.body);
+    if (prefix.length == 0) return;
+    if (line.label.empty()) line.label = prefix.label;
+    line.body.remove_prefix(prefix.length);
+  }
+}
+
+Source Line::source(std::string_view from) const {
+  constexpr size_t kLongestQuote = 170;
+  const size_t start = body.find(from);
+  std::string_view text = trim(start == std::string_view::npos ? body : body.substr(start));
+  if (text.size() > kLongestQuote) {  // Between words, so that no secret is cut in two.
+    const size_t space = text.rfind(' ', kLongestQuote);
+    text = text.substr(0, space == std::string_view::npos ? 0 : space);
+  }
+  return {*path, Strength::kRecorded, number, std::string(text)};
+}
+
+std::string quote_setting(std::string_view line, std::string_view key) {
+  size_t start = line.find(key);
+  if (start == std::string_view::npos || key.empty()) return "";
+  size_t end = std::min(line.find_first_not_of("\"']", start + key.size()), line.size());
+  if (start > 0 && end > start + key.size() && contains("\"'", line.substr(start - 1, 1))) --start;
+  for (const std::string_view lead : {"export ", "#SBATCH "}) {
+    if (line.substr(0, start).ends_with(lead)) start -= lead.size();
+  }
+  const size_t value = line.find_first_not_of(" \t=:.", end);
+  if (value != std::string_view::npos && value > end && !line.substr(value).starts_with("--") &&
+      !contains("\\#{", line.substr(value, 1))) {
+    const bool is_quoted = line[value] == '"' || line[value] == '\'';
+    end = is_quoted ? line.find(line[value], value + 1) : line.find_first_of(" \t;", value);
+    end = end == std::string_view::npos ? line.size() : end + (is_quoted ? 1 : 0);
+    while (!is_quoted && end > value && contains(",)", line.substr(end - 1, 1))) --end;
+  }
+  return shortened(without_secrets(line.substr(start, end - start)), 160);
+}
+
+}  // namespace shardwise
