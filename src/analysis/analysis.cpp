@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analysis/breakdown.hpp"
+#include "analysis/link_rate.hpp"
 #include "analysis/matching.hpp"
 #include "base/statistics.hpp"
 
@@ -18,7 +19,7 @@ RankAnalysis start_rank(const Timeline& timeline) {
   }
   rank.collectives.reserve(timeline.collectives.size());
   for (const Collective& collective : timeline.collectives) {
-    rank.collectives.push_back({.collective = &collective, .group_size = collective.group_size});
+    rank.collectives.push_back(unmatched(collective));
   }
   return rank;
 }
@@ -77,7 +78,9 @@ void average_steps(Analysis& analysis) {
       }
     }
   }
-  if (analysis.has_steps) analysis.median_step_seconds = median(lengths);
+  if (analysis.has_steps && !analysis.may_lack_micro_batches) {
+    analysis.median_step_seconds = median(lengths);
+  }
 }
 
 }  // namespace
@@ -104,18 +107,20 @@ Analysis analyse(const Job& job) {
                         [](const Timeline& a, const Timeline& b) { return a.worth() < b.worth(); });
   analysis.device = best.device;
   analysis.has_steps = best.has_step_markers;
-  analysis.is_partial = best.is_partial;
   for (const Timeline& timeline : job.timelines) {
     const bool is_alike = timeline.worth() == best.worth() && timeline.device == best.device;
     (is_alike ? analysis.ranks : analysis.set_aside).push_back(start_rank(timeline));
+    analysis.may_lack_micro_batches |= is_alike && timeline.may_lack_micro_batches;
   }
+  analysis.is_partial = best.is_partial || analysis.may_lack_micro_batches;
 
   if (analysis.has_steps) mark_warm_up(analysis.ranks);
-  match_collectives(analysis.ranks, analysis.topology.world_size());
+  analysis.strangers = match_collectives(analysis.ranks, analysis.topology.world_size());
   for (std::vector<RankAnalysis>* ranks : {&analysis.ranks, &analysis.set_aside}) {
     for (RankAnalysis& rank : *ranks) {
       assign_purposes(rank);
       place_collectives_on_nodes(analysis.topology, rank);
+      mark_what_fills_the_link(rank);
       break_down(rank);
     }
   }

@@ -23,7 +23,11 @@ struct Analysis {
   Device device = Device::kCpu;
   /// Without steps, each "step" below is a whole capture.
   bool has_steps = false;
+  /// The steps may lack some of their work: a file is cut short, or `may_lack_micro_batches`.
   bool is_partial = false;
+  bool may_lack_micro_batches = false;
+  /// Two ranks that were not recorded in one run. No collective is matched then.
+  std::optional<std::pair<int, int>> strangers;
   std::optional<double> median_step_seconds;
   /// The mean steady step over `ranks`.
   PartSeconds mean;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "base/statistics.hpp"
 
@@ -55,18 +56,33 @@ void break_down(RankAnalysis& rank) {
   const EnumArray<Part, const IntervalSet*> activity{
       &timeline.compute, &transfer, &unsplit, &waiting, &timeline.loading, &timeline.copies};
 
+  const auto divide = [&](Interval span) {
+    IntervalSet rest({span});
+    PartTimes parts;
+    for (const Part part : all_of_enum<Part>()) {
+      const Nanos before = rest.length();
+      rest = activity[part] != nullptr ? rest - *activity[part] : IntervalSet();
+      parts[part] = before - rest.length();
+    }
+    return parts;
+  };
+  std::map<const Step*, Nanos> last_meeting;
+  for (const CollectiveAnalysis& entry : rank.collectives) {
+    if (entry.match == Match::kNone) continue;
+    const Step& step = timeline.steps[static_cast<size_t>(entry.collective->step)];
+    Nanos& end = last_meeting.try_emplace(&step, step.span.start).first->second;
+    end = std::clamp(entry.collective->span.end, end, std::max(end, step.span.end));
+  }
+
   PartTimes steady_total;
   for (StepAnalysis& step : rank.steps) {
     for (const PhaseSpan& phase : step.step->phases) {
-      IntervalSet rest({phase.span});
-      PartTimes parts;
-      for (const Part part : all_of_enum<Part>()) {
-        const Nanos before = rest.length();
-        rest = activity[part] != nullptr ? rest - *activity[part] : IntervalSet();
-        parts[part] = before - rest.length();
-      }
+      const PartTimes parts = divide(phase.span);
       step.phases[phase.phase] += parts;
       step.parts += parts;
+    }
+    if (const auto met = last_meeting.find(step.step); met != last_meeting.end()) {
+      step.tail = divide({met->second, step.step->span.end});
     }
     if (step.is_warm_up) continue;
     steady_total += step.parts;

@@ -1,6 +1,9 @@
 #include "analysis/link_rate.hpp"
 
+#include <bit>
+#include <cmath>
 #include <limits>
+#include <map>
 
 #include "base/statistics.hpp"
 
@@ -8,8 +11,64 @@ namespace shardwise {
 namespace {
 
 double bytes_leaving_node(const CollectiveAnalysis& entry) {
-  return entry.collective->bytes() * entry.placement.groups_per_node *
-         ring_traffic_factor(entry.collective->wire_op, entry.group_size);
+  const double bytes = entry.largest_bytes * entry.placement.groups_per_node;
+  if (entry.collective->op != CollectiveOp::kAllToAll) {
+    return bytes * ring_traffic_factor(entry.collective->wire_op, entry.group_size);
+  }
+  // Each member on the node sends its own share to each member elsewhere.
+  const double local = entry.placement.members_per_node;
+  return bytes * local * (1 - ratio(local, entry.group_size));
+}
+
+bool is_large(const CollectiveAnalysis& entry) {
+  constexpr double kSmallestShare = 64e3;
+  const double smallest = entry.collective->over_gloo ? 256e3 : 4e6;
+  return entry.largest_bytes >= std::max(smallest, kSmallestShare * entry.group_size);
+}
+
+/// What an empty message takes over TCP, the slowest of the usual transports. NCCL all-reduces
+/// small messages over a tree.
+double usual_latency_seconds(const CollectiveAnalysis& entry) {
+  const Collective& collective = *entry.collective;
+  const auto others = static_cast<unsigned>(entry.group_size - 1);
+  const bool is_all_reduce = collective.wire_op == CollectiveOp::kAllReduce;
+  if (collective.over_gloo) return 200e-6 * others * (is_all_reduce ? 2 : 1);
+  return 30e-6 * (is_all_reduce ? 2 * std::bit_width(others) : others);
+}
+
+/// Marks the collectives of one group. Those of a size are judged together, so that a few which
+/// were held up do not pass for a slow link.
+void mark_in_group(const std::vector<CollectiveAnalysis*>& group) {
+  constexpr double kTinyBytes = 4e3;
+  constexpr double kFewestBytes = 32e3;
+  std::vector<double> tiny_seconds;
+  std::vector<double> large_rates;
+  std::map<std::pair<CollectiveOp, int>, std::vector<CollectiveAnalysis*>> by_size;
+  for (CollectiveAnalysis* entry : group) {
+    const double seconds = to_seconds(entry->run().length());
+    if (is_large(*entry)) {
+      entry->fills_the_link = true;
+      large_rates.push_back(bytes_leaving_node(*entry) / seconds);
+    } else if (entry->largest_bytes >= kFewestBytes) {
+      by_size[{entry->collective->op, std::ilogb(entry->largest_bytes)}].push_back(entry);
+    } else if (entry->largest_bytes < kTinyBytes) {
+      tiny_seconds.push_back(seconds);
+    }
+  }
+  const double seen_latency = quantile(tiny_seconds, 0.25);
+  const double large_rate = median(large_rates);
+  for (const auto& [size, alike] : by_size) {
+    std::vector<double> times;
+    std::vector<double> rates;
+    for (const CollectiveAnalysis* entry : alike) {
+      times.push_back(to_seconds(entry->run().length()));
+      rates.push_back(bytes_leaving_node(*entry) / times.back());
+    }
+    const double latency = std::max(seen_latency, usual_latency_seconds(*alike.front()));
+    // A link that carries large messages much faster is not what holds these back.
+    const bool fills = quantile(times, 0.25) >= 4 * latency && large_rate <= 2 * median(rates);
+    for (CollectiveAnalysis* entry : alike) entry->fills_the_link = fills;
+  }
 }
 
 /// How many of the spans follow one another without overlapping.
@@ -27,12 +86,16 @@ int count_in_turn(std::vector<Interval> spans) {
 
 }  // namespace
 
-bool fills_the_link(const CollectiveAnalysis& entry) {
-  const Collective& collective = *entry.collective;
-  constexpr double kSmallestShare = 64e3;
-  const double smallest = collective.over_gloo ? 256e3 : 4e6;
-  return is_symmetric(collective.op) && entry.group_size > 1 && entry.run().length() > 0 &&
-         collective.bytes() >= std::max(smallest, kSmallestShare * entry.group_size);
+void mark_what_fills_the_link(RankAnalysis& rank) {
+  std::map<std::pair<const ProcessGroup*, int>, std::vector<CollectiveAnalysis*>> groups;
+  for (CollectiveAnalysis& entry : rank.collectives) {
+    const Collective& collective = *entry.collective;
+    if ((is_symmetric(collective.op) || collective.op == CollectiveOp::kAllToAll) &&
+        entry.group_size > 1 && entry.run().length() > 0 && bytes_leaving_node(entry) > 0) {
+      groups[{collective.group.get(), entry.group_size}].push_back(&entry);
+    }
+  }
+  for (const auto& [key, group] : groups) mark_in_group(group);
 }
 
 std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveFilter& filter) {
@@ -46,7 +109,7 @@ std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveF
     std::vector<Interval> runs;
     double bytes = 0;
     for (const CollectiveAnalysis& entry : rank.collectives) {
-      if (!rank.is_steady(entry) || !fills_the_link(entry) || !filter(entry)) continue;
+      if (!rank.is_steady(entry) || !entry.fills_the_link || !filter(entry)) continue;
       const double seconds = to_seconds(entry.run().length());
       runs.push_back(entry.run());
       bytes += bytes_leaving_node(entry);

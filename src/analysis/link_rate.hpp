@@ -7,7 +7,7 @@
 namespace shardwise {
 
 /// What a link delivered to the collectives large enough to fill it. Rates are bytes per second
-/// leaving one node, taking each collective as a ring.
+/// leaving one node, taking each collective but all-to-all as a ring.
 struct LinkRate {
   double typical = 0;
   double best = 0;  ///< the 90th percentile of single collectives
@@ -22,8 +22,9 @@ struct LinkRate {
   bool is_telling() const { return is_measured || is_steady; }
 };
 
-/// Whether a collective's time is set by bandwidth and not by latency.
-bool fills_the_link(const CollectiveAnalysis& entry);
+/// Sets `fills_the_link` on large collectives, and on smaller ones that take far longer than
+/// latency explains. Needs the collectives matched.
+void mark_what_fills_the_link(RankAnalysis& rank);
 
 /// Nothing where no collective that passes `filter` fills the link.
 std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveFilter& filter);

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/lockstep.hpp"
 #include "base/statistics.hpp"
 
 namespace shardwise {
@@ -47,7 +48,7 @@ class Meeting {
     for (const Member& member : members) lanes_.push_back(sort_into_lanes(member));
   }
 
-  void match() {
+  void match(Lockstep& lockstep) {
     std::vector<Signature> uneven;
     for (const auto& [signature, lane] : lanes_.front()) {
       if (!pair_by_order(signature, lane.size())) uneven.push_back(signature);
@@ -56,14 +57,30 @@ class Meeting {
     for (const Signature& signature : uneven) pair_by_time(signature);
 
     const size_t proposed = instances_.size();
+    if (is_group_known_) sample_for(lockstep);
     std::erase_if(instances_, [&](const Instance& instance) { return !is_plausible(instance); });
     // Without a stated group, many misses mean that these ranks were in different groups.
     constexpr double kLeastAgreement = 0.8;
     if (!is_group_known_ && ratio(instances_.size(), proposed) < kLeastAgreement) return;
+    if (!is_group_known_) sample_for(lockstep);
     for (const Instance& instance : instances_) record(instance);
   }
 
  private:
+  void sample_for(Lockstep& lockstep) const {
+    constexpr size_t kSamples = 16;
+    if (instances_.empty()) {
+      for (const Member& member : members_) lockstep.add_unpaired(*member.timeline);
+    }
+    for (size_t i = 0; i < instances_.size(); i += 1 + instances_.size() / kSamples) {
+      const Collective& first = *instances_[i].front()->collective;
+      for (size_t m = 1; m < members_.size() && is_synchronising(first.op); ++m) {
+        lockstep.add(*members_[0].timeline, first.span, *members_[m].timeline,
+                     instances_[i][m]->collective->span);
+      }
+    }
+  }
+
   bool pair_by_order(const Signature& signature, size_t count) {
     for (Lanes& lanes : lanes_) {
       if (lanes[signature].size() != count) return false;
@@ -164,7 +181,9 @@ class Meeting {
     const Nanos last_start = common_time(instance).start;
     Nanos shortest = std::numeric_limits<Nanos>::max();
     int last_rank = -1;
+    double largest_bytes = 0;
     for (size_t m = 0; m < instance.size(); ++m) {
+      largest_bytes = std::max(largest_bytes, instance[m]->collective->bytes());
       shortest = std::min(shortest, instance[m]->collective->span.length());
       if (aligned(*instance[m], m).start == last_start) last_rank = *members_[m].timeline->rank;
     }
@@ -174,6 +193,7 @@ class Meeting {
       const Interval span = aligned(entry, m);
       entry.wait = std::min(last_start - span.start, span.length() - shortest);
       entry.last_rank = last_rank;
+      entry.largest_bytes = largest_bytes;
       entry.match = is_whole ? Match::kAllRanks : Match::kSomeRanks;
       if (is_whole) entry.group_size = group_size_;
     }
@@ -213,7 +233,8 @@ class GroupNumbers {
 
 }  // namespace
 
-void match_collectives(std::vector<RankAnalysis>& ranks, std::optional<int> world_size) {
+std::optional<std::pair<int, int>> match_collectives(std::vector<RankAnalysis>& ranks,
+                                                     std::optional<int> world_size) {
   GroupNumbers numbers;
   std::map<std::pair<int, StepKey>, std::vector<Member>> meetings;
   for (RankAnalysis& rank : ranks) {
@@ -235,12 +256,19 @@ void match_collectives(std::vector<RankAnalysis>& ranks, std::optional<int> worl
       members.back().collectives.push_back(&entry);
     }
   }
+  Lockstep lockstep;
   for (const auto& [key, members] : meetings) {
     if (members.size() < 2) continue;
     const bool is_known = key.first != GroupNumbers::kUnstated;
     Meeting(members, is_known ? numbers.size_of(key.first) : world_size.value_or(0), is_known)
-        .match();
+        .match(lockstep);
   }
+  const std::optional<std::pair<int, int>> strangers = lockstep.find_strangers(ranks);
+  if (!strangers) return {};
+  for (RankAnalysis& rank : ranks) {
+    for (CollectiveAnalysis& entry : rank.collectives) entry = unmatched(*entry.collective);
+  }
+  return strangers;
 }
 
 }  // namespace shardwise

@@ -31,6 +31,8 @@ struct StepAnalysis {
   StepKey key;
   bool is_warm_up = false;
   PartTimes parts;
+  /// What of `parts` follows the step's last matched collective. Peers feel it in the next step.
+  PartTimes tail;
   EnumArray<Phase, PartTimes> phases;
 };
 
@@ -47,15 +49,24 @@ struct CollectiveAnalysis {
   Nanos exposed_wait = 0;
   Nanos exposed_run = 0;
   Nanos hidden_run = 0;  ///< after the wait, and behind compute
+  /// The largest buffer among the members present. They differ in an all-to-all.
+  double largest_bytes = 0;
   Topology::Placement placement;
   int group_size = 0;  ///< as recorded, or as matching showed it
   int last_rank = -1;  ///< the member that arrived last
   Match match = Match::kNone;
   Purpose purpose = Purpose::kOther;
+  bool fills_the_link = false;  ///< its time is set by bandwidth, and not by latency
 
   /// After the wait. It is all transfer only where every member was matched.
   Interval run() const { return {collective->span.start + wait, collective->span.end}; }
 };
+
+inline CollectiveAnalysis unmatched(const Collective& collective) {
+  return {.collective = &collective,
+          .largest_bytes = collective.bytes(),
+          .group_size = collective.group_size};
+}
 
 struct RankAnalysis {
   const Timeline* timeline = nullptr;

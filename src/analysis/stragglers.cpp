@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/rounds.hpp"
 #include "base/statistics.hpp"
 
 namespace shardwise {
@@ -12,16 +13,54 @@ constexpr Part kOwnParts[] = {Part::kCompute, Part::kInput, Part::kCopy, Part::k
 
 struct RankStep {
   int rank = 0;
-  const StepAnalysis* step = nullptr;
+  Turn turn;
+  double awaited = 0;  ///< the longest that any one peer waited for it to arrive
   bool is_late = false;
+  double delay = 0;  ///< of a late rank: its extra work, as far as a peer waited for it
 
   double own_work() const {
-    Nanos total = 0;
-    for (const Part part : kOwnParts) total += step->parts[part];
-    return to_seconds(total);
+    double total = 0;
+    for (const Part part : kOwnParts) total += turn.seconds(part);
+    return total;
   }
 };
 using StepTable = std::map<StepKey, std::vector<RankStep>>;
+
+StepTable tabulate_turns(const Analysis& analysis) {
+  std::map<std::pair<StepKey, int>, Nanos> awaited;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    std::map<std::pair<StepKey, int>, Nanos> waits;
+    for (const CollectiveAnalysis& entry : rank.collectives) {
+      if (!rank.is_steady(entry) || entry.exposed_wait == 0) continue;
+      const StepKey key = rank.steps[static_cast<size_t>(entry.collective->step)].key;
+      waits[{key, entry.last_rank}] += entry.exposed_wait;
+    }
+    for (const auto& [whom, wait] : waits) awaited[whom] = std::max(awaited[whom], wait);
+  }
+  StepTable table;
+  for (const auto& [key, turns] : find_rounds(analysis)) {
+    for (const Turn& turn : turns) {
+      if (const std::optional<int> rank = turn.rank->timeline->rank) {
+        table[key].push_back({*rank, turn, to_seconds(awaited[{key, *rank}])});
+      }
+    }
+  }
+  std::erase_if(table, [](const auto& entry) { return entry.second.size() < 2; });
+  return table;
+}
+
+/// What the late ranks that `counts` cost the others in one step. Delays add up only where the
+/// ranks take turns to be last, since a wait is credited to one rank alone.
+template <typename Predicate>
+double cost_of_lateness(const std::vector<RankStep>& ranks, Predicate counts) {
+  std::vector<double> waits;
+  double delay = 0;
+  for (const RankStep& rank : ranks) {
+    if (!rank.is_late) waits.push_back(rank.turn.seconds(Part::kPeerWait));
+    if (rank.is_late && counts(rank)) delay += rank.delay;
+  }
+  return std::min(mean(waits), delay);
+}
 
 /// Marks the ranks that are late in one step, and returns what that cost the others.
 double mark_late_ranks(std::vector<RankStep>& ranks) {
@@ -31,22 +70,17 @@ double mark_late_ranks(std::vector<RankStep>& ranks) {
   // The lower quartile, because half of the ranks are late when one of two nodes is slow.
   const double usual = own[(own.size() - 1) / 4];
   const double excess = own.back() - usual;
-  const auto is_late = [&](const RankStep& rank) { return rank.own_work() - usual >= excess / 2; };
-
   std::vector<double> waits;
-  double all_excess = 0;
-  for (const RankStep& rank : ranks) {
-    if (is_late(rank)) {
-      all_excess += rank.own_work() - usual;
-    } else {
-      waits.push_back(to_seconds(rank.step->parts[Part::kPeerWait]));
-    }
+  for (RankStep& rank : ranks) {
+    rank.is_late = rank.own_work() - usual >= excess / 2;
+    rank.delay = std::min(rank.own_work() - usual, rank.awaited);
+    if (!rank.is_late) waits.push_back(rank.turn.seconds(Part::kPeerWait));
   }
-  const double waiting = mean(waits);
-  const double noticeable = 0.05 * to_seconds(ranks.front().step->step->span.length());
-  if (std::min(waiting, excess) <= noticeable || excess < 0.4 * waiting) return 0;
-  for (RankStep& rank : ranks) rank.is_late = is_late(rank);
-  return std::min(waiting, all_excess);  // Late ranks that take turns add up.
+  const double cost = cost_of_lateness(ranks, [](const RankStep&) { return true; });
+  const double noticeable = 0.05 * to_seconds(ranks.front().turn.parts.sum());
+  if (std::min(cost, excess) > noticeable && cost >= 0.4 * mean(waits)) return cost;
+  for (RankStep& rank : ranks) rank.is_late = false;
+  return 0;
 }
 
 double blamed_share(const Analysis& analysis, const StepTable& table) {
@@ -70,35 +104,48 @@ double blamed_share(const Analysis& analysis, const StepTable& table) {
   return ratio(blamed, waited);
 }
 
+/// Activities are known by step, so a turn takes each step's in proportion to its share of the
+/// gaps.
+void add_idle_activities(const Turn& turn, double weight,
+                         std::map<std::string_view, double>& totals) {
+  const Nanos carried = turn.before->tail[Part::kHostGap];
+  for (const auto& [step, gap] : {std::pair(turn.before, carried),
+                                  std::pair(turn.step, turn.parts[Part::kHostGap] - carried)}) {
+    for (const NamedTime& activity : step->step->idle_activities) {
+      totals[activity.name] +=
+          weight * ratio(gap, step->parts[Part::kHostGap]) * static_cast<double>(activity.time);
+    }
+  }
+}
+
 /// Compares the named ranks with the punctual ones, over the steps in which the former were late.
 void describe_difference(const StepTable& table, Stragglers& found) {
   const auto is_named = [&](const RankStep& rank) {
     return rank.is_late && std::binary_search(found.ranks.begin(), found.ranks.end(), rank.rank);
   };
-  std::vector<const StepAnalysis*> late;
-  std::vector<const StepAnalysis*> others;
+  std::vector<const std::vector<RankStep>*> late_steps;
   for (const auto& [key, ranks] : table) {
     if (std::none_of(ranks.begin(), ranks.end(), is_named)) continue;
-    ++found.late_steps;
-    for (const RankStep& rank : ranks) {
-      if (is_named(rank)) late.push_back(rank.step);
-      if (!rank.is_late) others.push_back(rank.step);
-    }
+    late_steps.push_back(&ranks);
+    found.seconds_lost += cost_of_lateness(ranks, is_named) / found.steps;
   }
+  found.late_steps = static_cast<int>(late_steps.size());
   std::map<std::string_view, double> extra_idle;
-  const auto average = [&](const auto& steps, PartSeconds& parts, double& kernels, double sign) {
-    const double weight = ratio(1.0, steps.size());
-    for (const StepAnalysis* step : steps) {
-      for (const Part part : all_of_enum<Part>())
-        parts[part] += weight * to_seconds(step->parts[part]);
-      kernels += weight * static_cast<double>(step->step->kernels);
-      for (const NamedTime& activity : step->step->idle_activities) {
-        extra_idle[activity.name] += sign * weight * static_cast<double>(activity.time);
+  const auto average = [&](auto is_wanted, PartSeconds& parts, double& kernels, double sign) {
+    for (const std::vector<RankStep>* ranks : late_steps) {
+      const double weight =
+          ratio(1.0, found.late_steps * std::count_if(ranks->begin(), ranks->end(), is_wanted));
+      for (const RankStep& rank : *ranks) {
+        if (!is_wanted(rank)) continue;
+        for (const Part part : all_of_enum<Part>()) parts[part] += weight * rank.turn.seconds(part);
+        kernels += weight * static_cast<double>(rank.turn.step->step->kernels);
+        add_idle_activities(rank.turn, sign * weight, extra_idle);
       }
     }
   };
-  average(late, found.late, found.late_kernels, 1);
-  average(others, found.others, found.other_kernels, -1);
+  average(is_named, found.late, found.late_kernels, 1);
+  average([](const RankStep& rank) { return !rank.is_late; }, found.others, found.other_kernels,
+          -1);
 
   const auto excess = [&](Part part) { return found.late[part] - found.others[part]; };
   found.main_excess = *std::max_element(std::begin(kOwnParts), std::end(kOwnParts),
@@ -110,33 +157,31 @@ void describe_difference(const StepTable& table, Stragglers& found) {
   }
 }
 
+double point_to_point_seconds(const RankAnalysis& rank) {
+  Nanos total = 0;
+  for (const CollectiveAnalysis& entry : rank.collectives) {
+    if (rank.is_steady(entry) && entry.collective->op == CollectiveOp::kSendRecv) {
+      total += entry.exposed_run;
+    }
+  }
+  return ratio(to_seconds(total), rank.steady_steps);
+}
+
 }  // namespace
 
 std::optional<Stragglers> find_stragglers(const Analysis& analysis) {
-  StepTable table;
-  for (const RankAnalysis& rank : analysis.ranks) {
-    for (const StepAnalysis& step : rank.steps) {
-      if (rank.timeline->rank && !step.is_warm_up) {
-        table[step.key].push_back({*rank.timeline->rank, &step});
-      }
-    }
-  }
-  std::erase_if(table, [](const auto& entry) { return entry.second.size() < 2; });
-
+  StepTable table = tabulate_turns(analysis);
   Stragglers found{.steps = static_cast<int>(table.size())};
   std::map<int, double> cost_when_late;
   double total_cost = 0;
-  int delayed_steps = 0;
   for (auto& [key, ranks] : table) {
     const double cost = mark_late_ranks(ranks);
     total_cost += cost;
-    delayed_steps += cost > 0 ? 1 : 0;
     for (const RankStep& rank : ranks) {
       if (rank.is_late) cost_when_late[rank.rank] += cost;
     }
   }
-  if (delayed_steps == 0) return {};
-  found.seconds_lost = total_cost / found.steps;
+  if (cost_when_late.empty()) return {};
 
   // Weighing by cost keeps small hiccups of other ranks from hiding one large, recurring delay.
   constexpr double kMostOfTheCost = 0.75;
@@ -150,6 +195,32 @@ std::optional<Stragglers> find_stragglers(const Analysis& analysis) {
   found.blamed_share = blamed_share(analysis, table);
   describe_difference(table, found);
   return found;
+}
+
+std::optional<HeavyStage> find_heavy_stage(const Analysis& analysis) {
+  if (std::ssize(analysis.ranks) != analysis.topology.world_size() || analysis.strangers) return {};
+  // Compute alone, because a stage's host may idle while it waits for its neighbour.
+  std::vector<double> all;
+  for (const RankAnalysis& rank : analysis.ranks) all.push_back(rank.mean[Part::kCompute]);
+  const double heaviest = *std::max_element(all.begin(), all.end());
+  const double even = mean(all);
+
+  HeavyStage stage;
+  std::vector<double> heavy;
+  std::vector<double> light;
+  std::vector<double> waits;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    const bool is_heavy = rank.mean[Part::kCompute] > (heaviest + even) / 2;
+    (is_heavy ? heavy : light).push_back(rank.mean[Part::kCompute]);
+    if (!is_heavy) waits.push_back(point_to_point_seconds(rank));
+    if (is_heavy && rank.timeline->rank) stage.ranks.push_back(*rank.timeline->rank);
+  }
+  stage.work = mean(heavy);
+  stage.others_work = mean(light);
+  stage.others_waiting = mean(waits);
+  stage.seconds_lost = stage.work - even;
+  if (stage.ranks.empty() || stage.others_waiting < stage.seconds_lost) return {};
+  return stage;
 }
 
 }  // namespace shardwise

@@ -15,7 +15,7 @@ struct Stragglers {
   bool always_the_same = false;
   int steps = 0;
   int late_steps = 0;       ///< steps in which one of `ranks` was late
-  double seconds_lost = 0;  ///< by the others, averaged over all steps
+  double seconds_lost = 0;  ///< by the others to `ranks`, averaged over all steps
   double blamed_share = 0;  ///< of their waiting, in collectives that a late rank reached last
   /// In the late steps: the mean parts of the late ranks, and of the others.
   PartSeconds late;
@@ -29,6 +29,19 @@ struct Stragglers {
 
 /// A rank is late in a step when its own work, which is all but its collectives, is longer than
 /// its peers' by enough to explain their waiting. A rank that is only held up by a third is not.
+/// Work after a step's last collective counts towards the next step.
 std::optional<Stragglers> find_stragglers(const Analysis& analysis);
+
+/// The ranks of a pipeline that work for longest. Times are seconds in a step.
+struct HeavyStage {
+  std::vector<int> ranks;
+  double work = 0;
+  double others_work = 0;
+  double others_waiting = 0;  ///< exposed in sends and receives
+  double seconds_lost = 0;    ///< against stages of equal work
+};
+
+/// Nothing unless every rank is present, and the lighter ones wait in sends and receives.
+std::optional<HeavyStage> find_heavy_stage(const Analysis& analysis);
 
 }  // namespace shardwise

@@ -98,6 +98,9 @@ Topology::Placement Topology::place(const ProcessGroup* group, int size) const {
   if (nodes.size() > 1 && ranks_per_node_ && size > 0) {
     placement.groups_per_node = std::max(
         1.0, static_cast<double>(*ranks_per_node_) * static_cast<double>(nodes.size()) / size);
+    placement.members_per_node = static_cast<double>(size) / static_cast<double>(nodes.size());
+  } else if (ranks_per_node_ && size > *ranks_per_node_ && size == world_size_) {
+    placement.members_per_node = *ranks_per_node_;
   }
   return placement;
 }

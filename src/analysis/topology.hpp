@@ -28,10 +28,14 @@ class Topology {
   /// different machines can do too.
   bool rests_on_one_host_name() const { return rests_on_one_host_name_; }
 
+  /// Settled or suggested.
+  std::optional<int> node_of(int rank) const;
+
   struct Placement {
     Crossing crossing = Crossing::kUnknown;
     /// How many groups like this one share a node's link: 8 where each has one rank on the node.
     double groups_per_node = 1;
+    double members_per_node = 1;
   };
   /// `group` may be null, and `size` zero, where unknown.
   Placement place(const ProcessGroup* group, int size) const;
@@ -39,7 +43,6 @@ class Topology {
  private:
   void use_host_names(const Job& job);
   void use_gpu_numbering(const Job& job);
-  std::optional<int> node_of(int rank) const;
   Crossing crossing(bool across) const;
 
   std::optional<int> world_size_;

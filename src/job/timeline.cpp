@@ -48,7 +48,10 @@ void Timeline::append(Timeline later) {
       device = later.device;
       device_index = later.device_index;
       has_step_markers = later.has_step_markers;
+      may_lack_micro_batches = later.may_lack_micro_batches;
     }
+  } else {
+    may_lack_micro_batches |= later.may_lack_micro_batches;
   }
   for (Collective& collective : later.collectives) {
     if (collective.step >= 0) collective.step += static_cast<int>(steps.size());

@@ -83,6 +83,7 @@ struct Step {
   std::vector<PhaseSpan> phases;  ///< they tile `span`
   int backward_passes = 0;
   int optimizer_steps = 0;
+  bool updates_weights = false;  ///< an optimizer runs, if only inside the backward pass
 
   std::int64_t kernels = 0;
   EnumArray<Work, Nanos> work;
@@ -91,7 +92,10 @@ struct Step {
   Nanos optimizer_host = 0;                  ///< host time inside the optimizer's step
   Tally copies_to_host;
   Tally copies_to_device;
-  Tally host_syncs;  ///< calls that block until the device catches up
+  Tally host_syncs;  ///< calls that blocked until the device had run out of work
+  /// The device's idling after each of those, for as long as the call had blocked.
+  Nanos idle_after_syncs = 0;
+  Nanos idle_after_worst_sync = 0;
   Nanos compiling = 0;
   /// What the host ran while the device had no work, longest first. An empty name is Python
   /// outside any recorded range.
@@ -134,13 +138,15 @@ struct Timeline {
   std::vector<Step> steps;              ///< in order of time
   /// False where nothing marks the steps, and `steps` holds one window for each capture.
   bool has_step_markers = false;
+  /// A step is joined from marked micro-batches, and may have begun before the recording did.
+  bool may_lack_micro_batches = false;
 
   /// Kernels long enough to outlast an asynchronous launch, and those that did not.
   std::int64_t long_kernels = 0;
   std::int64_t long_kernels_inside_launch = 0;
   std::int64_t overrunning_kernels = 0;  ///< recorded as lasting through many later ones
   EnumArray<Work, NamedTime> heaviest;   ///< the kernel or operator with most time in each class
-  NamedTime main_sync;                   ///< the operator that blocked the host longest
+  NamedTime main_sync;                   ///< the operator whose syncs left the device idle longest
 
   /// Orders timelines by how much they tell of a step. Only equals can be compared or averaged.
   auto worth() const { return std::tuple(!is_partial, device == Device::kGpu, has_step_markers); }

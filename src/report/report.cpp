@@ -35,6 +35,7 @@ Report diagnose(Job job) {
   for (std::string& warning : find_contradictions(*report.job, report.analysis)) {
     report.warnings.push_back(std::move(warning));
   }
+  std::ranges::move(find_trace_doubts(report.analysis), std::back_inserter(report.warnings));
   report.verdict = reach_verdict(report);
   return report;
 }

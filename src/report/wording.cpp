@@ -69,7 +69,7 @@ std::string describe_step(const Report& report) {
 std::string describe_verdict(const Report& report) {
   switch (report.verdict) {
     case Verdict::kHealthy:
-      return "This run looks healthy: nothing that was checked costs a tenth of a step.";
+      return "This run looks healthy: nothing that was checked points to a fault.";
     case Verdict::kInconclusive:
       return "No cause was found, but this input does not show that the run is healthy.";
     case Verdict::kSuspect:

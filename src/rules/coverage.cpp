@@ -1,6 +1,6 @@
 #include "rules/coverage.hpp"
 
-
+#include <set>
 
 #include <fmt/format.h>
 
@@ -18,22 +18,57 @@ bool any_rank(const Analysis& analysis, Predicate holds) {
                      [&](const RankAnalysis& rank) { return holds(*rank.timeline); });
 }
 
+bool shows_an_update(const Analysis& analysis) {
+  return analysis.per_step([](const Step& step) { return step.updates_weights ? 1.0 : 0.0; }) > 0;
+}
+
+/// A slow rank elsewhere makes those present wait. But the slow rank itself never waits, and nor
+/// does the rest of a slow node, so it takes ranks from two places to see that.
+bool could_hide_a_slow_rank(const Analysis& analysis) {
+  const PartSeconds& mean = analysis.mean;
+  const double notable = kSeriousShare * analysis.step_seconds();
+  const int world = analysis.topology.world_size().value_or(1);
+  if (std::ssize(analysis.ranks) >= world) return mean[Part::kUnsplit] >= notable;
+  std::set<std::optional<int>> nodes;
+  std::set<std::string_view> hosts;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    nodes.insert(analysis.topology.node_of(rank.timeline->rank.value_or(0)));
+    hosts.insert(rank.timeline->host);
+  }
+  const bool is_one_node = analysis.topology.ranks_per_node() >= world;
+  const bool is_spread =
+      is_one_node ? analysis.ranks.size() > 1 : nodes.size() > 1 || hosts.size() > 1;
+  return !is_spread || mean[Part::kUnsplit] + mean[Part::kPeerWait] >= notable;
+}
+
+void check_steps(const Analysis& analysis, std::vector<Unchecked>& gaps) {
+  if (!analysis.has_steps) {
+    gaps.push_back(
+        {"Time per step: nothing marks the steps, so start-up may be counted in.",
+         "Give the profiler a schedule, and call its step() after each optimizer step."});
+    return;
+  }
+  if (!shows_an_update(analysis)) {
+    gaps.push_back(
+        {"The update and its gradient sync: no optimizer step shows, so each step here may be a "
+         "micro-batch.",
+         "Record CPU activity, and call the profiler's step() after each optimizer step."});
+  }
+  if (analysis.ranks.front().steady_steps == 1) {
+    gaps.push_back({"Whether this step is typical: there is only one.", "Profile 3 or more."});
+  }
+}
+
 void check_recording(const Analysis& analysis, std::vector<Unchecked>& gaps) {
   if (analysis.device == Device::kGpuNotRecorded) {
     gaps.push_back({"Compute, communication and idle time: the trace holds no GPU activity.",
                     "Add ProfilerActivity.CUDA to the profiler's activities."});
   }
-  if (analysis.is_partial) {
+  if (analysis.ranks.front().timeline->is_partial) {
     gaps.push_back({"Whatever the cut-off part held, so nothing here is proven.",
                     "Copy the whole file again, or profile fewer steps."});
   }
-  if (!analysis.has_steps) {
-    gaps.push_back(
-        {"Time per step: nothing marks the steps, so start-up may be counted in.",
-         "Give the profiler a schedule, and call its step() after each optimizer step."});
-  } else if (analysis.ranks.front().steady_steps == 1) {
-    gaps.push_back({"Whether this step is typical: there is only one.", "Profile 3 or more."});
-  }
+  check_steps(analysis, gaps);
   if (!any_rank(analysis, [](const Timeline& t) { return t.has_host_operators; })) {
     gaps.push_back({"Phases, input and what the host was doing: no host operators are recorded.",
                     "Add ProfilerActivity.CPU to the profiler's activities."});
@@ -70,6 +105,9 @@ void check_communication(const Analysis& analysis, std::vector<Unchecked>& gaps)
         {fmt::format("Slow ranks, and transfer against waiting: only {} of {} ranks {} here.",
                      present, world, present == 1 ? "is" : "are"),
          "Profile every rank over the same steps."});
+  } else if (analysis.strangers) {
+    gaps.push_back({"Slow ranks, and transfer against waiting: the ranks did not run together.",
+                    "Profile every rank in one run, into an empty folder."});
   } else if (matters(traffic(
                  [&](auto& e) { return e.match != Match::kAllRanks && !is_point_to_point(e); }))) {
     gaps.push_back(
@@ -77,9 +115,8 @@ void check_communication(const Analysis& analysis, std::vector<Unchecked>& gaps)
          "Profile the same steps on every rank, with a PyTorch that records process groups."});
   }
   if (matters(traffic(is_point_to_point))) {
-    gaps.push_back(
-        {"Sends and receives: their time may be a pipeline's bubble, which is not analysed.",
-         "Compare the stages' compute in --details."});
+    gaps.push_back({"Sends and receives: their time may be a pipeline's bubble or the link.",
+                    "Compare the stages' compute in --details."});
   }
   if (matters(traffic([](auto& entry) { return entry.collective->bytes() == 0; }))) {
     gaps.push_back({"Bandwidth, for collectives whose size is not recorded.",
@@ -129,7 +166,26 @@ std::vector<Unchecked> find_unchecked(const Analysis& analysis) {
 bool shows_health(const Analysis& analysis) {
   constexpr double kLeastComputeShare = 0.6;
   const bool is_busy = analysis.mean[Part::kCompute] > kLeastComputeShare * analysis.step_seconds();
-  return analysis.has_steps && !analysis.is_partial && is_busy;
+  return analysis.has_steps && !analysis.is_partial && !analysis.strangers && is_busy &&
+         shows_an_update(analysis) && !could_hide_a_slow_rank(analysis);
+}
+
+std::vector<std::string> find_trace_doubts(const Analysis& analysis) {
+  std::vector<std::string> warnings;
+  if (analysis.may_lack_micro_batches) {
+    warnings.emplace_back(
+        "Each micro-batch is marked as a step, and only one optimizer step is recorded. It may "
+        "have "
+        "begun before the recording, so the real step may be longer, and nothing is proven. Call "
+        "the profiler's step() only after the optimizer's.");
+  }
+  if (analysis.strangers) {
+    warnings.push_back(fmt::format(
+        "The traces of ranks {} and {} seem to come from different runs: their collectives do not "
+        "line up in time. Ranks are not compared. Give one run at a time.",
+        analysis.strangers->first, analysis.strangers->second));
+  }
+  return warnings;
 }
 
 }  // namespace shardwise

@@ -61,6 +61,119 @@ TEST(Straggler, RanksThatShareCoresAreNoProvenCause) {
   }
 }
 
+/// DDP steps of 30 ms, each of which ends with `after`.
+Report diagnose_ddp_then(const std::function<void(SimulatedJob&, int)>& after, int steps) {
+  SimulatedJob job;
+  job.steps(steps, [&](int step) {
+    ddp_micro_batch(job);
+    job.optimizer();
+    job.synchronise();
+    after(job, step);
+  });
+  return diagnose_files(job.files());
+}
+
+TEST(Straggler, APauseAfterTheOptimizerDelaysTheNextStep) {
+  const Report report = diagnose_ddp_then(
+      [](SimulatedJob& job, int step) {
+        job.pause("write_metrics", {0, {2}, step % 2 == 1 ? 100'000.0 : 0});
+      },
+      7);
+  ASSERT_THAT(serious_rules(report), ElementsAre("straggler"));
+  EXPECT_THAT(report.findings[0].ranks, ElementsAre(2));
+  EXPECT_EQ(report.findings[0].severity, Severity::kCause);
+  EXPECT_NEAR(*report.findings[0].seconds_lost, 3 * 0.1 / 7, 1e-3);
+  EXPECT_THAT(evidence_of(report.findings[0]), HasSubstr("write_metrics"));
+}
+
+TEST(Straggler, ASlowFetchOfTheNextBatchIsFoundToo) {
+  const Report report = diagnose_ddp_then(
+      [](SimulatedJob& job, int step) {
+        job.load({10, {2}, step % 2 == 1 ? 100'000.0 : 10});
+      },
+      7);
+  ASSERT_THAT(serious_rules(report), ElementsAre("dataloader-stall", "straggler"));
+  EXPECT_NEAR(*report.findings[0].seconds_lost, 3 * 0.1 / 7, 1e-3);
+}
+
+TEST(Straggler, OneStepProvesNothing) {
+  const auto late = [](SimulatedJob& job, int) { job.load({10, {1}, 90'000}); };
+  const Report report = diagnose_ddp(late, {}, 1);
+  EXPECT_EQ(finding_of(report, "straggler").severity, Severity::kSuspect);
+  EXPECT_EQ(finding_of(report, "dataloader-stall").severity, Severity::kSuspect);
+  EXPECT_EQ(diagnose_ddp(late, {}, 3).findings.at(0).severity, Severity::kCause);
+}
+
+TEST(Straggler, RanksThatAreLateTogetherDoNotAddUp) {
+  SimulatedJob job({.ranks = 8, .ranks_per_node = 8});
+  job.pause("start the profiler", {0, {7}, 40'000});
+  job.steps(1, [&](int) {
+    job.pause("log", {0, {5, 6, 7}, 30'000});
+    ddp_micro_batch(job);
+    job.optimizer();
+  });
+  EXPECT_NEAR(*finding_of(diagnose_files(job.files()), "straggler").seconds_lost, 0.030, 1e-3);
+}
+
+TEST(Straggler, RanksThatWaitNearlyAsLongAsTheRestAreNoProvenCause) {
+  const Report report = diagnose_ddp(
+      [](SimulatedJob& job, int) {
+        for (const int rank : {0, 1, 2}) {
+          job.kernel({1000, {rank}, 21'000});
+          job.collective({});
+        }
+      },
+      {.ranks = 8, .ranks_per_node = 8});
+  EXPECT_EQ(finding_of(report, "straggler").severity, Severity::kSuspect);
+}
+
+SimulatedJob pipeline_job(double last_stage_us) {
+  SimulatedJob job;
+  job.steps(3, [&](int) {
+    for (int i = 0; i < 4; ++i) {
+      job.kernel({10'000, {3}, last_stage_us});
+      job.collective({.name = "send", .transfer_us = 100});
+    }
+    job.optimizer();
+  });
+  return job;
+}
+
+TEST(Straggler, NamesTheHeavyStageOfAPipeline) {
+  const Report report = diagnose_files(pipeline_job(30'000).files());
+  ASSERT_THAT(serious_rules(report), ElementsAre("straggler"));
+  EXPECT_THAT(report.findings[0].ranks, ElementsAre(3));
+  EXPECT_THAT(report.findings[0].summary, HasSubstr("stage"));
+  EXPECT_NEAR(*report.findings[0].seconds_lost, 4 * (0.030 - 0.015), 1e-3);
+  EXPECT_FALSE(mentions(diagnose_files(pipeline_job(10'000).files()), "straggler"));
+  EXPECT_FALSE(mentions(diagnose_files(pipeline_job(30'000).files({0, 3})), "straggler"));
+}
+
+TEST(DataloaderStall, CountsOnlyWhatPeersWouldNotHaveCostAnyway) {
+  const auto beside_slow_peer = [](double peer_us) {
+    return diagnose_ddp([=](SimulatedJob& job, int) {
+      job.load({0, {0}, 40'000});
+      job.kernel({10, {1}, peer_us});
+    });
+  };
+  EXPECT_FALSE(mentions(beside_slow_peer(90'000), "dataloader-stall"));
+  EXPECT_NEAR(*finding_of(beside_slow_peer(25'000), "dataloader-stall").seconds_lost, 0.015, 1e-3);
+}
+
+TEST(DataloaderStall, IsUnprovenWhereAMissingPeerMayBeLaterStill) {
+  SimulatedJob job;
+  job.steps(3, [&](int) {
+    job.load({0, {0}, 40'000});
+    job.kernel({10, {1}, 90'000});
+    ddp_micro_batch(job);
+    job.optimizer();
+    job.synchronise();
+  });
+  const Finding finding = finding_of(diagnose_files(job.files({0})), "dataloader-stall");
+  EXPECT_EQ(finding.severity, Severity::kSuspect);
+  EXPECT_THAT(finding.confirm, HasSubstr("every rank"));
+}
+
 TEST(DataloaderStall, ComesBeforeTheStragglerThatItCauses) {
   const Report report = diagnose_recording("slow-loader");
   EXPECT_THAT(serious_rules(report), ElementsAre("dataloader-stall", "straggler"));
@@ -116,6 +229,53 @@ TEST(HostSync, NamesTheOperatorThatBlocks) {
   EXPECT_NEAR(*report.findings[0].seconds_lost, 30 * 600e-6, 1e-3);
   EXPECT_THAT(evidence_of(report.findings[0]), HasSubstr("aten::item"));
   EXPECT_THAT(diagnose_ddp(layers(false), {.ranks = 1}).findings, IsEmpty());
+}
+
+TEST(HostSync, IgnoresSyncsOnAnEmptyQueue) {
+  const Report report = diagnose_ddp_then(
+      [](SimulatedJob& job, int) {
+        for (int i = 0; i < 30; ++i) job.synchronise();
+        job.pause("write_metrics", 20'000);
+      },
+      4);
+  EXPECT_THAT(serious_rules(report), ElementsAre("host-bound"));
+}
+
+TEST(HostSync, IsNotBlamedForIdlingElsewhere) {
+  const Report report = diagnose_ddp([](SimulatedJob& job, int) {
+    job.kernel(10);
+    job.pause("tokenise", 70'000);
+    for (int i = 0; i < 30; ++i) {
+      job.kernel(1000);
+      job.synchronise();
+    }
+  });
+  EXPECT_THAT(serious_rules(report), ElementsAre("host-bound"));
+}
+
+TEST(HostBound, IsANoteFromATenthOfAStep) {
+  const Report idle = diagnose_ddp([](SimulatedJob& job, int) { job.pause("python", 6000); });
+  EXPECT_EQ(finding_of(idle, "host-bound").severity, Severity::kNote);
+  const Report copying = diagnose_ddp([](SimulatedJob& job, int) { job.copy("HtoD", 6000); });
+  EXPECT_THAT(finding_of(copying, "host-bound").summary, HasSubstr("copies"));
+}
+
+TEST(HostBound, FindsGapsBetweenOperatorsOnCpu) {
+  const auto with_pause = [](double pause_us) {
+    SimulatedJob job({.on_cpu = true});
+    job.steps(3, [&](int) {
+      job.pause("tokenise", pause_us);
+      ddp_micro_batch(job);
+      job.optimizer();
+    });
+    return diagnose_files(job.files());
+  };
+  const Report report = with_pause(40'000);
+  ASSERT_THAT(serious_rules(report), ElementsAre("host-bound"));
+  EXPECT_NEAR(*report.findings[0].seconds_lost, 0.040, 1e-3);
+  EXPECT_THAT(evidence_of(report.findings[0]), HasSubstr("tokenise"));
+  EXPECT_THAT(report.findings[0].summary + report.findings[0].fix, Not(HasSubstr("GPU")));
+  EXPECT_EQ(with_pause(0).verdict, Verdict::kHealthy);
 }
 
 TEST(Recompilation, FiresInSteadyStateOnly) {

@@ -41,7 +41,63 @@ TEST(SlowInterconnect, IsOnlySuspectedFromOneRank) {
               all.analysis.mean[Part::kTransfer], 1e-6);
   const Finding alone = finding_of(diagnose_files(job.files({0})), "slow-interconnect");
   EXPECT_EQ(alone.severity, Severity::kSuspect);
-  EXPECT_THAT(alone.confirm, HasSubstr("all_gather_perf"));
+  EXPECT_THAT(alone.confirm, HasSubstr("profile every rank"));
+  EXPECT_THAT(evidence_of(alone), HasSubstr("slow GPU"));
+}
+
+Report diagnose_exchanges(int count, const Exchange& exchange) {
+  SimulatedJob job(kTwoNodes);
+  job.steps(3, [&](int) {
+    for (int i = 0; i < count; ++i) {
+      job.kernel(500);
+      job.collective(exchange);
+    }
+    job.optimizer();
+  });
+  return diagnose_files(job.files());
+}
+
+TEST(SlowInterconnect, IsFoundFromSmallMessagesThatLatencyCannotExplain) {
+  for (const double bytes : {200e3, 2e6}) {  // At 1 Gbit/s, a ring of four takes 12 ns a byte.
+    const Report report =
+        diagnose_exchanges(60, {.elements = bytes / 2, .transfer_us = bytes * 0.012});
+    ASSERT_THAT(serious_rules(report), ElementsAre("slow-interconnect")) << bytes;
+    EXPECT_NEAR(*report.link_bytes_per_second, 125e6, 1e6);
+  }
+  EXPECT_THAT(serious_rules(diagnose_exchanges(60, {.elements = 100e3, .transfer_us = 150})),
+              ElementsAre("small-collectives"));
+}
+
+TEST(SlowInterconnect, StaysQuietWhereOtherSizesShowThatTheTimeIsLatency) {
+  for (const double other_elements : {8.0, 50e6}) {
+    SimulatedJob job(kTwoNodes);
+    job.steps(3, [&](int) {
+      for (int i = 0; i < 60; ++i) job.collective({.elements = 100e3, .transfer_us = 2400});
+      job.kernel(30'000);
+      job.collective({.elements = other_elements, .transfer_us = 2400});
+      job.optimizer();
+    });
+    EXPECT_THAT(serious_rules(diagnose_files(job.files())), ElementsAre("small-collectives"));
+  }
+}
+
+TEST(SlowInterconnect, IsFoundFromAllToAll) {
+  // Each of a node's two ranks sends half of its 50 MB to the other node.
+  const Report report = diagnose_exchanges(4, {.name = "alltoall", .transfer_us = 40'000});
+  ASSERT_THAT(serious_rules(report), ElementsAre("slow-interconnect"));
+  EXPECT_NEAR(*report.link_bytes_per_second, 1.25e9, 1e6);
+}
+
+TEST(SlowInterconnect, DoesNotAdviseRepairingALinkAtItsLineRate) {
+  const auto with_nominal = [](double bytes_per_second) {
+    Job flags;
+    flags.link_bytes_per_second.state(bytes_per_second, {"--inter-node", Strength::kFlag});
+    return finding_of(diagnose_files(fsdp_job(kTwoNodes, kOverTenGigabit).files(), flags),
+                      "slow-interconnect");
+  };
+  EXPECT_THAT(with_nominal(1.3e9).summary, HasSubstr("line rate"));
+  EXPECT_THAT(with_nominal(1.3e9).fix, Not(HasSubstr("NCCL_DEBUG")));
+  EXPECT_THAT(with_nominal(50e9).fix, HasSubstr("NCCL_DEBUG"));
 }
 
 TEST(SlowInterconnect, StaysQuietWhenTheTimeIsWaiting) {
@@ -114,6 +170,30 @@ TEST(ExposedCommunication, IsANoteForTensorParallelismOnAFastFabric) {
   EXPECT_FALSE(mentions(fast, "missing-overlap"));
   EXPECT_THAT(serious_rules(diagnose_files(chatty_job(20, 25e6, 4000).files())),
               ElementsAre("exposed-communication"));
+}
+
+TEST(ExposedCommunication, IsANoteFromATenthOfAStep) {
+  const Report report = diagnose_files(chatty_job(20, 25e6, 100).files());
+  EXPECT_EQ(finding_of(report, "exposed-communication").severity, Severity::kNote);
+}
+
+TEST(ExposedCommunication, ChecksWhichRankArrivesLast) {
+  SimulatedJob late_start;
+  late_start.pause("before the recording", {0, {2}, 50'000});
+  late_start.steps(1, [&](int) { ddp_micro_batch(late_start); });
+  const Finding one = finding_of(diagnose_files(late_start.files()), "exposed-communication");
+  EXPECT_THAT(one.ranks, ElementsAre(2));
+
+  SimulatedJob in_turn;
+  in_turn.steps(3, [&](int) {
+    for (int rank = 0; rank < 4; ++rank) {
+      in_turn.kernel({1000, {rank}, 9000});
+      in_turn.collective({.transfer_us = 100});
+    }
+  });
+  const Finding all = finding_of(diagnose_files(in_turn.files()), "exposed-communication");
+  EXPECT_THAT(all.ranks, IsEmpty());
+  EXPECT_THAT(evidence_of(all), HasSubstr("25% of the waiting"));
 }
 
 TEST(Fp32Gather, FiresOnlyBeside16BitCompute) {

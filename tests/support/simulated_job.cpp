@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kComputeStream = 7;
 constexpr int kCommunicationStream = 20;
+constexpr int kGlooThread = 200;
 
 std::vector<int> members_with(int rank, int size, int stride) {
   const int first = rank / (size * stride) * size * stride + rank % stride;
@@ -75,6 +76,10 @@ void SimulatedJob::finish_launch(int rank, double kernel_end) {
 void SimulatedJob::launch(int rank, const std::string& category, const std::string& name,
                           double time_us) {
   Rank& state = ranks_[rank];
+  if (cluster_.on_cpu) {
+    state.host += time_us;
+    return;
+  }
   const double start = std::max(state.compute, state.host + cluster_.launch_us);
   state.compute = start + time_us;
   emit(rank, category, name, kComputeStream, start, state.compute,
@@ -94,6 +99,14 @@ void SimulatedJob::copy(const std::string& direction, double time_us) {
   for (int r = 0; r < cluster_.ranks; ++r) launch(r, "gpu_memcpy", "Memcpy " + direction, time_us);
 }
 
+void SimulatedJob::all_reduce_over_gloo(double transfer_us, const std::string& shapes) {
+  const double end = std::ranges::max(ranks_, {}, &Rank::host).host + transfer_us;
+  for (int r = 0; r < cluster_.ranks; ++r) {
+    emit(r, "user_annotation", "gloo:all_reduce", kGlooThread, ranks_[r].host, end, shapes);
+    ranks_[r].host = end;
+  }
+}
+
 void SimulatedJob::collective(const Exchange& exchange) {
   ++correlation_;
   const int size = exchange.group_size > 0 ? exchange.group_size : cluster_.ranks;
@@ -103,6 +116,7 @@ void SimulatedJob::collective(const Exchange& exchange) {
   const std::string shapes = fmt::format(
       R"("Input type": ["c10::{}"], "Input Dims": {})", exchange.dtype,
       in == out ? fmt::format("[[[{}]], []]", in) : fmt::format("[[{}], [{}], []]", out, in));
+  if (cluster_.on_cpu) return all_reduce_over_gloo(exchange.transfer_us, shapes);
   range(
       "c10d::" + exchange.name + "_",
       [&] {
@@ -165,15 +179,15 @@ std::string SimulatedJob::trace(int rank) const {
       R"({{
   "schemaVersion": 1,
   "deviceProperties": [{}],
-  "distributedInfo": {{"backend": "nccl", "rank": {}, "world_size": {}}},
+  "distributedInfo": {{"backend": "{}", "rank": {}, "world_size": {}}},
   "traceEvents": [
 {}  {{"name": "Record Window End", "ph": "i", "s": "g", "pid": "", "tid": "", "ts": 0}}
   ],
   {}"traceName": "trace.json"
 }}
 )",
-      fmt::join(std::vector(cluster_.ranks_per_node, gpu), ", "), rank, cluster_.ranks,
-      ranks_[rank].events,
+      fmt::join(std::vector(cluster_.ranks_per_node, gpu), ", "), cluster_.on_cpu ? "gloo" : "nccl",
+      rank, cluster_.ranks, ranks_[rank].events,
       cluster_.records_hosts
           ? fmt::format(R"("host_name": "node{}", )", rank / cluster_.ranks_per_node)
           : "");

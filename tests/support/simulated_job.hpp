@@ -26,11 +26,13 @@ struct Cluster {
   bool records_groups = true;  ///< as from 2024; otherwise only shapes
   bool records_hosts = true;
   double gpu_memory_bytes = 80e9;
+  bool on_cpu = false;  ///< operators run on the host, and all-reduces over Gloo
 };
 
 struct Exchange {
-  std::string name = "allreduce";  ///< or "_allgather_base", "_reduce_scatter_base", "send"
-  double elements = 25e6;          ///< in the whole buffer
+  std::string name =
+      "allreduce";         ///< or "_allgather_base", "_reduce_scatter_base", "alltoall", "send"
+  double elements = 25e6;  ///< in the whole buffer
   double transfer_us = 1000;
   std::string dtype = "BFloat16";
   int group_size = 0;  ///< zero for all ranks
@@ -79,6 +81,7 @@ class SimulatedJob {
             double end, const std::string& arguments = "");
   void launch(int rank, const std::string& category, const std::string& name, double time_us);
   void finish_launch(int rank, double kernel_end);
+  void all_reduce_over_gloo(double transfer_us, const std::string& shapes);
 
   Cluster cluster_;
   std::vector<Rank> ranks_;

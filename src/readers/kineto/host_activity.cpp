@@ -104,6 +104,18 @@ std::vector<Step> join_micro_batches(const std::vector<Step>& marked,
   return joined.empty() ? marked : joined;
 }
 
+/// One update among several marked passes leaves open how many came before the recording, unless
+/// that began with the profiler's first step.
+bool is_lone_group(const std::vector<Step>& marked, const std::vector<Interval>& updates,
+                   const HostActivity& host) {
+  const auto count_with = [&](const std::vector<Interval>& events) {
+    return std::count_if(marked.begin(), marked.end(),
+                         [&](const Step& step) { return !starting_in(events, step.span).empty(); });
+  };
+  return count_with(updates) == 1 && count_with(host.backward_passes.intervals()) > 1 &&
+         marked.front().number != 0;
+}
+
 void divide_into_phases(Step& step, const HostActivity& host, const std::vector<Interval>& updates,
                         const std::vector<Nanos>& forward_starts) {
   const auto begin_phase = [&](Phase phase, Nanos time) {
@@ -177,7 +189,9 @@ HostActivity find_host_activity(const RankEvents& events, const Names& names, In
   }
 
   const std::vector<Interval> updates = find_updates(host);
-  host.steps = join_micro_batches(marked_steps(events, names), updates);
+  const std::vector<Step> marked = marked_steps(events, names);
+  host.steps = join_micro_batches(marked, updates);
+  host.may_lack_micro_batches = is_lone_group(marked, updates, host);
   if (host.steps.empty()) {
     for (size_t i = 1; i < updates.size(); ++i) {
       host.steps.push_back({.span = {updates[i - 1].end, updates[i].end}});

@@ -20,6 +20,7 @@ struct HostActivity {
   /// Without either, one window over the whole trace. Only their times and passes are filled in.
   std::vector<Step> steps;
   bool has_step_markers = false;
+  bool may_lack_micro_batches = false;
 
   bool is_training_track(std::uint32_t track) const;
 };

@@ -31,31 +31,50 @@ void note_launch(const Event& kernel, const Event& call, Timeline& timeline) {
   }
 }
 
-void tally_syncs(const RankEvents& events, const HostActivity& host, const Names& names,
-                 Timeline& timeline) {
+/// Whether the call began with work queued, and returned with none. A call on an empty queue takes
+/// no lead from the host, and nor does one that waits for a side stream.
+bool drains_the_queue(const Event& call, const IntervalSet& busy, const Timeline& timeline) {
+  constexpr Nanos kBlockedSync = 20 * kMicrosecond;
   // An asynchronous copy returns at once, unless pageable memory makes it wait for the stream.
   constexpr Nanos kBlockedCopy = 100 * kMicrosecond;
+  if (call.role != Role::kSyncCall && call.role != Role::kCopyCall) return false;
+  const Nanos queued = busy.length_within(call.span()) - timeline.copies.length_within(call.span());
+  return queued >= (call.role == Role::kSyncCall ? kBlockedSync : kBlockedCopy) &&
+         !timeline.compute.contains(call.end());
+}
+
+}  // namespace
+
+void tally_syncs(const RankEvents& events, const HostActivity& host, const Names& names,
+                 const IntervalSet& busy, Timeline& timeline) {
+  std::vector<const Event*> drains;
+  for (const Event& call : events.calls) {
+    if (drains_the_queue(call, busy, timeline) && host.is_training_track(call.track)) {
+      drains.push_back(&call);
+    }
+  }
   std::unordered_map<std::uint32_t, Nanos> callers;
   std::map<std::uint32_t, const Event*> latest_operator;
   auto next = events.operators.begin();
-  for (const Event& call : events.calls) {
-    const bool is_sync = call.role == Role::kSyncCall;
-    if (!is_sync && (call.role != Role::kCopyCall || call.length() < kBlockedCopy)) continue;
+  for (size_t i = 0; i < drains.size(); ++i) {
+    const Event& call = *drains[i];
     Step* const step = step_at(timeline.steps, call.start);
-    if (step == nullptr || !host.is_training_track(call.track)) continue;
-    step->host_syncs.time += call.length();
-    step->host_syncs.count += is_sync ? 1 : 0;
+    if (step == nullptr) continue;
+    // Unblocked, the host would have been ahead by the call's length, and no further.
+    const Nanos limit = i + 1 < drains.size() ? drains[i + 1]->start : timeline.span.end;
+    const Interval after{call.end(), std::clamp(limit, call.end(), call.end() + call.length())};
+    const Nanos idle = after.length() - busy.length_within(after);
+    step->host_syncs.add(call.length());
+    step->idle_after_syncs += idle;
+    step->idle_after_worst_sync = std::max(step->idle_after_worst_sync, idle);
     for (; next != events.operators.end() && next->start <= call.start; ++next) {
       latest_operator[next->track] = &*next;
     }
     const Event* const caller = latest_operator[call.track];
-    callers[caller != nullptr && call.start < caller->end() ? caller->name : call.name] +=
-        call.length();
+    callers[caller != nullptr && call.start < caller->end() ? caller->name : call.name] += idle;
   }
   timeline.main_sync = longest(callers, names);
 }
-
-}  // namespace
 
 void tally_kernels(const RankEvents& events, const Launches& launches, const HostActivity& host,
                    const Names& names, Timeline& timeline) {
@@ -93,8 +112,12 @@ void tally_host_work(const RankEvents& events, const Launches& launches, const H
       timeline.loads_without_workers |= contains(names.texts[range.name], "SingleProcess");
     }
     timeline.has_python_stacks |= range.role == Role::kPythonFrame;
-    if (range.role != Role::kMatrixOperator) continue;
-    if (Step* const step = step_at(timeline.steps, range.start)) {
+    if (range.role != Role::kMatrixOperator && range.role != Role::kOptimizer) continue;
+    Step* const step = step_at(timeline.steps, range.start);
+    if (step == nullptr) continue;
+    if (range.role == Role::kOptimizer) {
+      step->updates_weights = true;
+    } else {
       step->matrix_operators[static_cast<Dtype>(range.detail)] += range.length();
     }
   }
@@ -109,7 +132,6 @@ void tally_host_work(const RankEvents& events, const Launches& launches, const H
     step.compiling = host.compiling.length_within(step.span);
     step.optimizer_host = host.optimizing.length_within(step.span);
   }
-  tally_syncs(events, host, names, timeline);
 }
 
 void place_collectives(Timeline& timeline) {

@@ -11,6 +11,9 @@ void tally_kernels(const RankEvents& events, const Launches& launches, const Hos
                    const Names& names, Timeline& timeline);
 void tally_host_work(const RankEvents& events, const Launches& launches, const HostActivity& host,
                      const Names& names, Timeline& timeline);
+/// `busy` is all time that is no host gap.
+void tally_syncs(const RankEvents& events, const HostActivity& host, const Names& names,
+                 const IntervalSet& busy, Timeline& timeline);
 /// Sets each collective's step, phase and micro-batch.
 void place_collectives(Timeline& timeline);
 

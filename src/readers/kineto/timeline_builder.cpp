@@ -210,6 +210,7 @@ Timeline build_timeline(RankEvents events, const Names& names, const Header& hea
   }
   timeline.has_loader_ranges = !host.loading.empty();
   timeline.has_step_markers = host.has_step_markers;
+  timeline.may_lack_micro_batches = host.may_lack_micro_batches;
   timeline.steps = std::move(host.steps);
   measure_activity(events, host, timeline);
 
@@ -219,9 +220,11 @@ Timeline build_timeline(RankEvents events, const Names& names, const Header& hea
   place_collectives(timeline);
   tally_kernels(events, launches, host, names, timeline);
   tally_host_work(events, launches, host, names, timeline);
+  const IntervalSet busy = busy_time(timeline);
+  tally_syncs(events, host, names, busy, timeline);
   if (timeline.device == Device::kGpu) move_to_device_time(events, launches, timeline);
   events.kernels.clear();
-  attribute_idle_time(events, host, names, busy_time(timeline), timeline.steps);
+  attribute_idle_time(events, host, names, busy, timeline.steps);
   return timeline;
 }
 

@@ -25,44 +25,73 @@ NamedTime main_idle_activity(const RankAnalysis& rank) {
   return longest;
 }
 
+Finding describe_idle_gpu(const RuleContext& context, const RankAnalysis& rank) {
+  const double kernels =
+      context.analysis.per_step([](auto& step) { return static_cast<double>(step.kernels); });
+  return {.summary = "the GPU idles because the host does not give it work fast enough",
+          .evidence = {context.computed(
+              fmt::format("the GPU has nothing to run for {}; its {} kernels last {} on average",
+                          context.cost(rank.mean[Part::kHostGap]), format_number(kernels),
+                          format_seconds(ratio(rank.mean[Part::kCompute], kernels))),
+              rank.timeline->rank)},
+          .fix =
+              "give each launch more work: larger micro-batches, torch.compile, CUDA graphs, a "
+              "fused optimizer. Check that each rank has CPU cores of its own."};
+}
+
+Finding describe_idle_cpu(const RuleContext& context, const RankAnalysis& rank) {
+  return {.summary = "much of the step passes outside any operator or collective",
+          .evidence = {context.computed(fmt::format("the training thread runs no operator for {}",
+                                                    context.cost(rank.mean[Part::kHostGap])),
+                                        rank.timeline->rank)},
+          .fix =
+              "check that each rank has CPU cores of its own, and give each operator more work "
+              "with larger micro-batches. Profiling with with_stack=True names the Python "
+              "function."};
+}
+
+std::optional<Finding> note_exposed_copies(const RuleContext& context) {
+  const double copying = context.analysis.mean[Part::kCopy];
+  if (context.share(copying) < kSeriousShare || context.serious("cpu-offload") != nullptr)
+    return {};
+  return Finding{
+      .summary = "the GPU computes nothing while memory copies run",
+      .seconds_lost = copying,
+      .basis = Basis::kMeasured,
+      .evidence = {context.computed("copies run alone for " + context.cost(copying))},
+      .fix =
+          "copy the next batch during this step: pin_memory=True, and non_blocking=True on a "
+          "stream of its own. Send it in its narrowest type, and convert it on the GPU."};
+}
+
 }  // namespace
 
 std::optional<Finding> check_host_bound(const RuleContext& context) {
-  constexpr double kLeastShare = 0.2;
+  constexpr double kSuspectShare = 0.2;
   const Analysis& analysis = context.analysis;
-  if (!context.on_gpu() || context.serious("launch-blocking") != nullptr) return {};
+  if (!analysis.has_breakdown() || context.serious("launch-blocking") != nullptr) return {};
   // The rank that idles least: beyond that, idling is a straggler's.
   const RankAnalysis& rank = *std::min_element(
       analysis.ranks.begin(), analysis.ranks.end(),
       [](auto& a, auto& b) { return a.mean[Part::kHostGap] < b.mean[Part::kHostGap]; });
+  if (!context.on_gpu() && !rank.timeline->has_host_operators) return {};
   const double idle = rank.mean[Part::kHostGap];
   double lost = idle;
   for (const std::string_view rule : {"host-sync", "cpu-offload", "recompilation"}) {
     if (const Finding* finding = context.serious(rule)) lost -= finding->seconds_lost.value_or(0);
   }
-  if (context.share(lost) < kLeastShare) return {};
+  if (context.share(lost) < kSeriousShare) return note_exposed_copies(context);
 
-  const double kernels =
-      analysis.per_step([](auto& step) { return static_cast<double>(step.kernels); });
-  Finding finding{
-      // The profiler slows the host and not the GPU, so it can cause this by itself.
-      .severity = Severity::kSuspect,
-      .summary = "the GPU idles because the host does not give it work fast enough",
-      .seconds_lost = lost,
-      .basis = Basis::kMeasured,
-      .evidence = {context.computed(
-          fmt::format("the GPU has nothing to run for {}; its {} kernels last {} on average",
-                      context.cost(idle), format_number(kernels),
-                      format_seconds(ratio(rank.mean[Part::kCompute], kernels))),
-          rank.timeline->rank)},
-      .fix =
-          "give each launch more work: larger micro-batches, torch.compile, CUDA graphs, a fused "
-          "optimizer. Check that each rank has CPU cores of its own.",
-      .confirm = fmt::format(
-          "time steps without the profiler, which slows the host{}: this holds if they still take "
-          "well over {}",
-          rank.timeline->has_python_stacks ? " (much more so with with_stack=True, as here)" : "",
-          format_seconds(analysis.step_seconds() - idle))};
+  Finding finding = (context.on_gpu() ? describe_idle_gpu : describe_idle_cpu)(context, rank);
+  // Never a cause: the profiler slows the host, so it can do this by itself.
+  finding.severity = context.share(lost) < kSuspectShare ? Severity::kNote : Severity::kSuspect;
+  finding.seconds_lost = lost;
+  finding.basis = Basis::kMeasured;
+  finding.confirm = fmt::format(
+      "time steps without the profiler, which slows the host{}: this holds if they still take "
+      "well over {}",
+      rank.timeline->has_python_stacks ? " (much more so with with_stack=True, as here)" : "",
+      format_seconds(analysis.step_seconds() - idle));
   if (const NamedTime activity = main_idle_activity(rank);
       to_seconds(activity.time) >= 0.4 * idle) {
     finding.evidence.push_back(context.computed(

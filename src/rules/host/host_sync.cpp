@@ -18,10 +18,15 @@ std::optional<Finding> check_host_sync(const RuleContext& context) {
   const double calls = analysis.per_step(
       [](const Step& step) { return static_cast<double>(step.host_syncs.count); });
   if (calls < kFewestCalls) return {};
-  // Unblocked, the host would have been ahead by that long, and could have filled as much idling.
   const double blocked = analysis.seconds_per_step([](const Step& s) { return s.host_syncs.time; });
-  const double idle = analysis.mean[Part::kHostGap];
-  const double lost = std::min(blocked, idle);
+  // Nearly every loop reads its loss once, and what idles the GPU then is the host's other work.
+  const double idle = analysis.seconds_per_step(
+      [](const Step& s) { return s.idle_after_syncs - s.idle_after_worst_sync; });
+  const double lost = std::min(idle, analysis.mean[Part::kHostGap]);
+  const Timeline& worst =
+      *std::max_element(analysis.ranks.begin(), analysis.ranks.end(), [](auto& a, auto& b) {
+         return a.timeline->main_sync.time < b.timeline->main_sync.time;
+       })->timeline;
   const std::optional<Severity> severity = context.severity(lost, calls >= kCallsThatProve);
   if (!severity) return {};
   return Finding{
@@ -30,10 +35,11 @@ std::optional<Finding> check_host_sync(const RuleContext& context) {
           fmt::format("the host stops for the GPU {} times a step, and the GPU then runs dry",
                       format_number(calls)),
       .seconds_lost = lost,
-      .evidence = {context.computed(fmt::format(
-          "the host is blocked for {}, longest in {}; the GPU idles for {}",
-          format_seconds(blocked), quoted_name(analysis.ranks.front().timeline->main_sync.name),
-          context.cost(idle)))},
+      .evidence = {context.computed(fmt::format("the host is blocked for {}, and right after that "
+                                                "the GPU idles for {}, most of all after {}",
+                                                format_seconds(blocked), context.cost(lost),
+                                                quoted_name(worst.main_sync.name)),
+                                    worst.rank)},
       .fix =
           "keep values on the GPU inside the step: no .item(), .cpu(), .nonzero(), boolean masks "
           "or printing of tensors. Copy with non_blocking=True from pinned memory, and log every "

@@ -89,25 +89,50 @@ std::string root_cause(const RuleContext& context, const Stragglers& found) {
 }
 
 /// Ranks that share cores differ by a tenth of a step by chance, and some are then last in most
-/// steps. Proof needs a large loss, or a moderate one that a few ranks cause in every step.
+/// steps. Proof needs a large loss that recurs, or on GPUs a moderate one that a few ranks cause in
+/// every step. One step is never enough: ranks start their profilers at different moments.
 bool is_beyond_noise(const RuleContext& context, const Stragglers& found) {
   const auto present = std::ssize(context.analysis.ranks);
-  if (present != context.analysis.topology.world_size() || found.blamed_share < 0.75) return false;
-  const bool is_habitual = found.always_the_same && found.steps >= 3 &&
+  if (present != context.analysis.topology.world_size() || found.late_steps < 2) return false;
+  // Under jitter every rank waits about as long as the next.
+  const bool stands_out = found.late[Part::kPeerWait] <= 0.55 * found.others[Part::kPeerWait];
+  if (!stands_out || found.blamed_share < 0.75) return false;
+  const bool is_habitual = context.on_gpu() && found.always_the_same && found.steps >= 3 &&
                            found.late_steps == found.steps &&
                            2 * std::ssize(found.ranks) <= present;
   return context.share(found.seconds_lost) >= (is_habitual ? 0.15 : 0.25);
 }
 
-}  // namespace
+// Never a cause: sends are not paired with their receives, so the waiting is not traced to it.
+std::optional<Finding> check_heavy_stage(const RuleContext& context) {
+  const std::optional<HeavyStage> stage = find_heavy_stage(context.analysis);
+  if (!stage || context.share(stage->seconds_lost) < kSeriousShare) return {};
+  return Finding{
+      .severity = Severity::kSuspect,
+      .summary =
+          fmt::format("the pipeline waits for its heaviest stage, on {}", name_ranks(stage->ranks)),
+      .seconds_lost = stage->seconds_lost,
+      .ranks = stage->ranks,
+      .evidence = {context.computed(
+          fmt::format("it computes for {} {}, against the other ranks' {}; they spend {} in sends "
+                      "and receives",
+                      format_seconds(stage->work), context.per_step(),
+                      format_seconds(stage->others_work), format_seconds(stage->others_waiting)),
+          stage->ranks.front())},
+      .fix =
+          "move layers from that stage to the lighter ones; the embedding and the loss count as "
+          "layers too. If it has no more work than they do, its device is slow.",
+      .confirm =
+          "move one layer off that stage, profile again, then: shardwise diagnose "
+          "TRACE_FOLDER"};
+}
 
-std::optional<Finding> check_straggler(const RuleContext& context) {
+std::optional<Finding> check_late_ranks(const RuleContext& context) {
   const Analysis& analysis = context.analysis;
   const std::optional<Stragglers> found = find_stragglers(analysis);
   if (!found) return {};
-  const bool recurs = found->late_steps > 1 || found->steps == 1;
   const std::optional<Severity> severity =
-      context.severity(found->seconds_lost, recurs && is_beyond_noise(context, *found));
+      context.severity(found->seconds_lost, is_beyond_noise(context, *found));
   const bool is_constant = found->always_the_same && found->late_steps == found->steps;
   if (!severity || (severity == Severity::kNote && !is_constant)) return {};
 
@@ -134,12 +159,24 @@ std::optional<Finding> check_straggler(const RuleContext& context) {
                                    format_seconds(found->others[Part::kPeerWait]),
                                    format_percent(found->blamed_share)),
                        first),
-                   context.computed("on a late rank, " + explanation.evidence, first)},
+                   context.computed(
+                       (found->ranks.size() > 1 ? "on each late rank, " : "on the late rank, ") +
+                           explanation.evidence,
+                       first)},
       .fix = explanation.fix,
       .confirm =
           "profile 10 or more steps on every rank, to see whether it holds, then: shardwise "
           "diagnose TRACE_FOLDER",
       .caused_by = root_cause(context, *found)};
+}
+
+}  // namespace
+
+std::optional<Finding> check_straggler(const RuleContext& context) {
+  std::optional<Finding> late = check_late_ranks(context);
+  std::optional<Finding> stage = check_heavy_stage(context);
+  return stage && (!late || stage->seconds_lost > late->seconds_lost) ? std::move(stage)
+                                                                      : std::move(late);
 }
 
 }  // namespace shardwise

@@ -1,6 +1,9 @@
+#include <map>
+
 #include <fmt/format.h>
 
 #include "analysis/traffic.hpp"
+#include "base/statistics.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
 
@@ -30,38 +33,91 @@ std::string describe_heaviest(const RuleContext& context, const CollectiveRow& r
   return text;
 }
 
+/// Says whom the ranks wait for, by who reached each collective last.
+void describe_waiting(const RuleContext& context, Finding& finding) {
+  std::map<int, double> awaited;
+  double total = 0;
+  for (const RankAnalysis& rank : context.analysis.ranks) {
+    for (const CollectiveAnalysis& entry : rank.collectives) {
+      if (!rank.is_steady(entry) || entry.exposed_wait == 0) continue;
+      awaited[entry.last_rank] += to_seconds(entry.exposed_wait);
+      total += to_seconds(entry.exposed_wait);
+    }
+  }
+  const auto last = std::max_element(awaited.begin(), awaited.end(),
+                                     [](auto& a, auto& b) { return a.second < b.second; });
+  if (last == awaited.end()) return;
+  const double share = ratio(last->second, total);
+  const bool is_whole =
+      std::ssize(context.analysis.ranks) == context.analysis.topology.world_size();
+  finding.evidence.push_back(context.computed(
+      fmt::format("rank {} is awaited longest{}: {} of the waiting is for it", last->first,
+                  is_whole ? "" : " among those present", format_percent(share)),
+      last->first));
+  // Of two ranks, one has half of the waiting by chance.
+  if (share >= (context.analysis.ranks.size() > 2 ? 0.6 : 0.75)) {
+    finding.ranks = {last->first};
+    finding.summary = fmt::format(
+        "ranks wait mostly for rank {}, though its recorded work does not show why it is late",
+        last->first);
+    finding.fix =
+        "look at what that rank does between steps, and at whom it waits for in its other "
+        "groups. It may only have started its profiler late.";
+    return;
+  }
+  finding.summary = "ranks keep waiting for one another, and the last to arrive varies";
+  finding.fix =
+      "look for jitter that all ranks share: too few CPU cores for the ranks and their "
+      "loader workers, or uneven sequence lengths.";
+  if (is_whole) finding.confirm = "count the cores that a rank really has, inside the job: nproc";
+}
+
+void describe_unsplit(const RuleContext& context, Finding& finding) {
+  const Traffic point_to_point = sum_traffic(context.analysis, [](auto& entry) {
+    return entry.collective->op == CollectiveOp::kSendRecv;
+  });
+  if (point_to_point.exposed_run() > context.analysis.mean[Part::kUnsplit] / 2) {
+    finding.summary =
+        "sends and receives hold the step up, and traces cannot tell a pipeline's bubble from a "
+        "slow link";
+    finding.fix = "if it is the bubble, use more micro-batches a step or an interleaved schedule.";
+    finding.confirm =
+        "double the micro-batches in a step, which shrinks a bubble's share and not a link's, "
+        "then: shardwise diagnose TRACE_FOLDER";
+    return;
+  }
+  finding.summary =
+      "collectives hold the step up, and these traces cannot tell a slow link from a late rank";
+  finding.fix =
+      "change nothing yet: a collective's duration is often mostly waiting for another "
+      "rank, and the two have different cures.";
+}
+
 }  // namespace
 
 // Whatever communication costs that no other rule can name, so that it is not called healthy.
 std::optional<Finding> check_exposed_communication(const RuleContext& context) {
-  constexpr double kLeastShare = 0.2;
+  constexpr double kSuspectShare = 0.2;
   const PartSeconds& mean = context.analysis.mean;
   const double transfer = mean[Part::kTransfer];
   const double unsplit = mean[Part::kUnsplit];
   const double waiting = mean[Part::kPeerWait];
   const double exposed = transfer + unsplit + waiting;
   const double unexplained = exposed - explained_seconds(context);
-  if (context.share(unexplained) < kLeastShare || unexplained < exposed / 2) return {};
+  if (context.share(unexplained) < kSeriousShare || unexplained < exposed / 2) return {};
 
   const CollectiveRow heaviest = tabulate_collectives(context.analysis).front();
-  Finding finding{.severity = Severity::kSuspect, .seconds_lost = unexplained};
+  Finding finding{
+      .severity = context.share(unexplained) < kSuspectShare ? Severity::kNote : Severity::kSuspect,
+      .seconds_lost = unexplained};
   finding.evidence = {
       context.computed(
           fmt::format("collectives run with no compute beside them for {}", context.cost(exposed))),
       context.computed(describe_heaviest(context, heaviest))};
   if (unsplit >= std::max(transfer, waiting)) {
-    finding.summary =
-        "collectives hold the step up, and these traces cannot tell a slow link from "
-        "a late rank";
-    finding.fix =
-        "change nothing yet: a collective's duration is often mostly waiting for another "
-        "rank, and the two have different cures.";
+    describe_unsplit(context, finding);
   } else if (waiting > transfer) {
-    finding.summary = "ranks keep waiting for one another, and no one rank is the late one";
-    finding.fix =
-        "look for jitter that all ranks share: too few CPU cores for the ranks and their "
-        "loader workers, or uneven sequence lengths.";
-    finding.confirm = "count the cores that a rank really has, inside the job: nproc";
+    describe_waiting(context, finding);
   } else {
     // Tensor parallelism over a GPU fabric is exposed by design.
     constexpr double kFabricBytesPerSecond = 100e9;

@@ -24,7 +24,17 @@ bool is_too_slow_for_one_machine(const RuleContext& context, const LinkRate& lin
   return link.is_steady && link.best / kBytesPerGigabit < (context.on_gpu() ? 12 : 0.4);
 }
 
+/// Collectives get somewhat less than the wire's rate from a sound link.
+bool is_at_line_rate(const RuleContext& context, const LinkRate& link) {
+  const std::optional<double> nominal = context.job.link_bytes_per_second.value();
+  return nominal && link.typical >= 0.7 * *nominal;
+}
+
 std::string link_fix(const RuleContext& context, const LinkRate& link) {
+  const std::string send_less =
+      "send less for each sample: larger micro-batches, accumulation without a sync, 16-bit "
+      "gradients, or one node.";
+  if (is_at_line_rate(context, link)) return "short of a faster network, " + send_less;
   std::string fix;
   const std::optional<Network> network = context.job.network.value();
   if (!context.on_gpu()) {
@@ -42,9 +52,23 @@ std::string link_fix(const RuleContext& context, const LinkRate& link) {
         "run once with NCCL_DEBUG=INFO, and check that 'NET/' lines list every adapter and that "
         "channels end in GDRDMA.";
   }
-  return fix +
-         " If the link is as fast as it gets, send less for each sample: larger "
-         "micro-batches, accumulation without a sync, 16-bit gradients, or one node.";
+  return fix + " If the link is as fast as it gets, " + send_less;
+}
+
+std::string summarise_link(const RuleContext& context, const LinkRate& link, bool crosses) {
+  const std::string rate = format_link_rate(link.typical);
+  if (!crosses) {
+    return fmt::format(
+        "collectives move {}, the pace of a slow network, though the traces do not show several "
+        "nodes",
+        rate);
+  }
+  if (is_at_line_rate(context, link)) {
+    return fmt::format(
+        "the link between nodes runs near its line rate, and {} is too little for this job", rate);
+  }
+  return fmt::format("the link between nodes {} {}, too little for this job",
+                     link.is_measured ? "delivers" : "seems to deliver about", rate);
 }
 
 }  // namespace
@@ -63,25 +87,18 @@ std::optional<Finding> check_slow_interconnect(const RuleContext& context) {
   if (!(crosses ? is_slow_between_nodes : is_too_slow_for_one_machine)(context, *link)) return {};
 
   const Traffic traffic =
-      sum_traffic(analysis, [&](auto& entry) { return on_link(entry) && fills_the_link(entry); });
+      sum_traffic(analysis, [&](auto& entry) { return on_link(entry) && entry.fills_the_link; });
   if (context.share(traffic.exposed_run()) < kLeastExposedShare) return {};
   const bool is_placed = crosses && sum_traffic(analysis, [](auto& entry) {
                                       return entry.placement.crossing == Crossing::kAcross;
                                     }).count > 0;
 
-  const std::string rate = format_link_rate(link->typical);
   Finding finding{
       .severity = is_placed && link->is_measured ? Severity::kCause : Severity::kSuspect,
+      .summary = summarise_link(context, *link, crosses),
       .seconds_lost = traffic.exposed_run(),
       .basis = link->is_measured ? Basis::kMeasured : Basis::kEstimated,
       .fix = link_fix(context, *link)};
-  finding.summary =
-      crosses ? fmt::format("the link between nodes {} {}, too little for this job",
-                            link->is_measured ? "delivers" : "seems to deliver about", rate)
-              : fmt::format(
-                    "collectives move {}, the pace of a slow network, though the traces do "
-                    "not show several nodes",
-                    rate);
   finding.evidence.push_back(context.computed(
       fmt::format("{} {} {} and take {}", format_bytes(link->bytes_per_step),
                   crosses ? "leave each node" : "pass between neighbouring ranks",
@@ -90,14 +107,19 @@ std::optional<Finding> check_slow_interconnect(const RuleContext& context) {
       link->is_measured
           ? fmt::format("timed from the last rank's arrival, so the {} of waiting is not in it",
                         format_seconds(traffic.exposed_wait))
-          : fmt::format("ranks are missing, so this may hold waiting; but even the fastest large "
-                        "collectives reach only {}",
-                        format_link_rate(link->best))));
+          : fmt::format(
+                "even the fastest collectives reach only {}; but not every rank could be compared, "
+                "and a slow {} elsewhere, late for each collective, would look the same",
+                format_link_rate(link->best), context.on_gpu() ? "GPU" : "rank")));
   if (const auto* nominal = context.job.link_bytes_per_second.best()) {
     finding.evidence.push_back(
         {nominal->source.path, fmt::format("that is {} of the {} that the link should carry",
                                            format_percent(link->typical / nominal->value),
                                            format_link_rate(nominal->value))});
+  }
+  if (!link->is_measured) {
+    finding.confirm = kProfileEveryRank;
+    return finding;
   }
   finding.confirm = context.on_gpu()
                         ? "time the link alone with nccl-tests on two nodes: srun -N2 "

@@ -12,7 +12,7 @@ std::optional<Finding> check_small_collectives(const RuleContext& context) {
   const Traffic small = sum_traffic(context.analysis, [](const CollectiveAnalysis& entry) {
     const Collective& collective = *entry.collective;
     return collective.bytes() > 0 && collective.bytes() < kSmallBytes &&
-           collective.op != CollectiveOp::kSendRecv;
+           collective.op != CollectiveOp::kSendRecv && !entry.fills_the_link;
   });
   if (!context.analysis.has_steps || small.count < kFewestCalls) return {};
   const std::optional<Severity> severity =
