@@ -1,4 +1,5 @@
 #include "readers/kineto/roles.hpp"
+#include "readers/kineto/values.hpp"
 #include "support/diagnosis.hpp"
 #include "support/simulated_job.hpp"
 
@@ -96,6 +97,19 @@ TEST(KinetoSteps, AKernelThatOverrunsItsStreamIsEnded) {
   const Report report = diagnose_files({{"a.json", replaced(job.trace(0), "777.000", "9000000")}});
   EXPECT_NEAR(report.analysis.step_seconds(), 0.040, 1e-3);
   EXPECT_THAT(unchecked_of(report), HasSubstr("ROCm"));
+}
+
+TEST(KinetoTimes, AreExactAtEveryLengthAndRejectAStrayByteAnywhere) {
+  const std::string digits = "1908273645546372";
+  for (size_t length = 1; length <= digits.size(); ++length) {
+    const std::string whole = digits.substr(0, length);
+    EXPECT_EQ(kineto::parse_microseconds(whole + ".047"), std::stoll(whole) * 1000 + 47);
+    for (const char stray : {'/', ':', '\xff'}) {
+      std::string damaged = digits;
+      damaged[length - 1] = stray;
+      EXPECT_EQ(kineto::parse_microseconds(damaged), std::nullopt) << damaged;
+    }
+  }
 }
 
 TEST(KinetoKernels, PrecisionIsReadFromTheName) {

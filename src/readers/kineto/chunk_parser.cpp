@@ -55,25 +55,35 @@ Field argument_field(const char* key) {
 
 // These functions return false where the JSON is invalid.
 
-bool read_field(ondemand::value& value, Field field, Record& record) {
-  std::string_view token = value.raw_json_token();
+bool read_array(ondemand::value& value, std::string_view& text) {
+  ondemand::array array;
+  return value.get_array().get(array) == 0 && array.raw_json().get(text) == 0;
+}
+
+bool read_escaped(ondemand::value& value, std::string_view& text) {
+  return value.get_string().get(text) == 0;
+}
+
+// It runs for every key of a trace, so it is inlined, and keeps the token in registers.
+[[gnu::always_inline]] inline bool read_field(ondemand::value& value, Field field, Record& record) {
+  const std::string_view token = value.raw_json_token();
+  const char* first = token.data();
+  size_t size = token.size();
   // The parser would take a missing value for a container, and skip what follows it.
-  if (token.empty() || token[0] == ',' || token[0] == '}') return false;
+  if (size == 0 || *first == ',' || *first == '}') return false;
   if (field == kIgnoredField) return true;
-  if (token[0] == '[') {
-    ondemand::array array;
-    return value.get_array().get(array) == 0 && array.raw_json().get(record[field]) == 0;
-  }
-  while (is_space(token.back())) token.remove_suffix(1);
-  if (token[0] == '"') {
-    token = token.substr(1, token.size() - 2);
-    if (field == Field::kName && contains(token, "\\")) {
-      return value.get_string().get(record[field]) == 0;
+  if (*first == '[') return read_array(value, record[field]);
+  while (is_space(first[size - 1])) --size;
+  if (*first == '"') {
+    ++first;
+    size -= std::min<size_t>(size, 2);
+    if (field == Field::kName && std::memchr(first, '\\', size) != nullptr) {
+      return read_escaped(value, record[field]);
     }
-  } else if (token == "null") {
+  } else if (size == 4 && std::memcmp(first, "null", 4) == 0) {
     return true;
   }
-  record[field] = token;
+  record[field] = {first, size};
   return true;
 }
 

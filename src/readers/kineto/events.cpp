@@ -35,8 +35,9 @@ void RankEvents::put_in_order(const Names& names) {
     return a.detail < b.detail;
   };
   const auto sort = [&](auto& events) {
+    // Events come in sorted runs, one for each thread, which suit a merge sort and not a quicksort.
     if (!std::is_sorted(events.begin(), events.end(), earlier)) {
-      std::sort(events.begin(), events.end(), earlier);
+      std::stable_sort(events.begin(), events.end(), earlier);
     }
   };
   for (std::deque<Event>* events : {&kernels, &copies, &calls, &operators, &ranges}) sort(*events);

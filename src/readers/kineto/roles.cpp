@@ -1,5 +1,6 @@
 #include "readers/kineto/roles.hpp"
 
+#include <cstring>
 #include <string>
 
 #include "base/text.hpp"
@@ -99,12 +100,16 @@ Work matrix_work(std::string_view name) {
 
 }  // namespace
 
+// Runs twice for each record. Unlike a search of a list, these comparisons compile to no calls.
 std::optional<Category> parse_category(std::string_view text) {
-  if (is_any(text, {"cpu_op", "user_annotation", "Operator"})) return Category::kHost;
-  if (is_any(text, {"cuda_runtime", "cuda_driver", "Runtime"})) return Category::kRuntime;
-  if (is_any(text, {"kernel", "Kernel"})) return Category::kKernel;
-  if (text == "python_function") return Category::kPython;
-  if (is_any(text, {"gpu_memcpy", "gpu_memset", "Memcpy", "Memset"})) return Category::kCopy;
+  const auto is = [text]<size_t Size>(const char(&name)[Size]) {
+    return text.size() == Size - 1 && std::memcmp(text.data(), name, Size - 1) == 0;
+  };
+  if (is("cpu_op") || is("user_annotation") || is("Operator")) return Category::kHost;
+  if (is("cuda_runtime") || is("cuda_driver") || is("Runtime")) return Category::kRuntime;
+  if (is("kernel") || is("Kernel")) return Category::kKernel;
+  if (is("python_function")) return Category::kPython;
+  if (is("gpu_memcpy") || is("gpu_memset") || is("Memcpy") || is("Memset")) return Category::kCopy;
   return {};
 }
 

@@ -1,7 +1,9 @@
 #include "readers/kineto/values.hpp"
 
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 
 #include "base/text.hpp"
 #include "job/timeline.hpp"
@@ -18,6 +20,20 @@ std::optional<Nanos> parse_with_exponent(std::string_view text) {
   if (error != std::errc() || end != text.data() + text.size()) return {};
   if (!(std::abs(value) < kLatestMicrosecond)) return {};
   return std::llround(value * 1000);
+}
+
+/// The number that the first eight characters spell, if all are digits. Neighbouring digits are
+/// combined within one word, into pairs, then fours, then all eight.
+std::optional<Nanos> eight_digits(std::string_view text) {
+  if (text.size() < 8 || std::endian::native != std::endian::little) return {};
+  constexpr std::uint64_t kEachByte = 0x0101010101010101;
+  std::uint64_t word = 0;
+  std::memcpy(&word, text.data(), sizeof word);
+  word ^= kEachByte * '0';
+  if (((word | (word + kEachByte * 6)) & (kEachByte * 0xF0)) != 0) return {};
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  return static_cast<Nanos>((word * 10'000 + (word >> 32)) & 0xFFFFFFFF);
 }
 
 /// The text of entry number `index` of an array of arrays.
@@ -47,6 +63,10 @@ std::optional<Nanos> parse_microseconds(std::string_view text) {
   const size_t first = negative ? 1 : 0;
   size_t i = first;
   Nanos time = 0;
+  if (const std::optional<Nanos> leading = eight_digits(text.substr(first))) {
+    time = *leading;
+    i += 8;
+  }
   for (; i < text.size() && is_digit(text[i]); ++i) {
     time = time * 10 + (text[i] - '0');
     if (time >= kLatestMicrosecond) return {};
