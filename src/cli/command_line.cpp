@@ -35,27 +35,35 @@ void add_format(CLI::App& command, std::string& format) {
       ->type_name("");
 }
 
+void add_report_options(CLI::App& command, DiagnoseOptions& options) {
+  add_format(command, options.format);
+  command.add_flag("--details", options.details, "In text: every finding in full, and the tables");
+  command.add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")->check(CLI::IsMember({"cause", "suspect"}))->type_name("");
+  command.add_option("--threads", options.threads, "Threads that read (default: the cores, up to 8)")->check(CLI::Range(1, 256).description(""))->type_name("N");
+  add_job_flags(command, options.flags);
+}
+
+CLI::App* add_compare(CLI::App& app, DiagnoseOptions& options) {
+  CLI::App* command = app.add_subcommand("compare", "What changed between two runs, and what did it cost?");
+  command->add_option("runs", options.paths, "BEFORE and AFTER: each a file, a folder or an archive")->expected(2)->required()->type_name("PATH");
+  add_report_options(*command, options);
+  command->footer("Examples:\n  shardwise compare one-node/ two-nodes/\n  shardwise compare last-week.log today.log --fail-on suspect");
+  return command;
+}
+
 CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
   CLI::App* command = app.add_subcommand("diagnose", "Why is this run slow, and what do I change?");
-  command->add_option("path", options.paths, "Traces, folders or archives; - for standard input")
-      ->type_name("PATH");
-  add_format(*command, options.format);
-  command->add_flag("--details", options.details, "In text: every finding in full, and the tables");
-  command
-      ->add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")
-      ->check(CLI::IsMember({"cause", "suspect"}))
-      ->type_name("");
-  command
-      ->add_option("--threads", options.threads, "Threads that read (default: the cores, up to 8)")
-      ->check(CLI::Range(1, 256).description(""))
-      ->type_name("N");
-  add_job_flags(*command, options.flags);
+  command->add_option("path", options.paths, "Logs, scripts, configs, listings, traces, folders or archives; - for standard input")->type_name("PATH");
+  add_report_options(*command, options);
   command->footer(
       "Examples:\n"
+      "  shardwise diagnose slurm-410.out train.slurm config.toml\n"
+      "  shardwise diagnose --model llama2-13b --nodes 2 --strategy full-shard --step-time 8s \\\n"
+      "      --baseline-step-time 0.8s\n"
       "  shardwise diagnose traces/\n"
       "  shardwise diagnose rank0.json.gz --nodes 4 --inter-node 400Gbit\n"
       "  shardwise diagnose traces.tar.gz --format json --fail-on cause\n\n"
-      "No traces yet? See: shardwise explain capture");
+      "To record traces, see: shardwise explain capture");
   return command;
 }
 
@@ -92,6 +100,7 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
   app.require_subcommand(0, 1);
   DiagnoseOptions options;
   const CLI::App* const diagnose = add_diagnose(app, options);
+  const CLI::App* const compare = add_compare(app, options);
   PlanOptions plan_options;
   const CLI::App* const plan = add_plan(app, plan_options);
   std::string page;
@@ -110,6 +119,7 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
     if (diagnose->parsed()) return run_diagnose(options, console);
+    if (compare->parsed()) return run_compare(options, console);
     if (plan->parsed()) return run_plan(plan_options, console);
     if (explain->parsed()) return run_explain(page, console);
     console.err << app.help();

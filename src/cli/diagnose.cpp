@@ -1,63 +1,15 @@
 #include "cli/diagnose.hpp"
 
-#include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/secrets.hpp"
-#include "cli/progress_bar.hpp"
-#include "readers/read_inputs.hpp"
+#include "cli/job_files.hpp"
 #include "report/formats.hpp"
+#include "report/compare.hpp"
 
 namespace shardwise {
 namespace {
 
-/// Other files in a folder are worth naming only when they are all there is.
-void warn_about_inputs(const Job& job, std::ostream& err) {
-  constexpr int kMostLines = 12;
-  int count = 0;
-  for (const bool bystanders : {false, true}) {
-    for (const Input& input : job.inputs) {
-      if (input.note.empty() || input.bystander != bystanders) continue;
-      if ((bystanders && !job.timelines.empty()) || ++count > kMostLines) continue;
-      const std::string_view outcome = input.status == InputStatus::kSkipped   ? "skipped: "
-                                       : input.status == InputStatus::kPartial ? "partly read: "
-                                                                               : "";
-      err << safe_to_show(fmt::format("shardwise: {}: {}{}", input.path, outcome, input.note))
-          << '\n';
-    }
-  }
-  if (count > kMostLines) err << fmt::format("shardwise: and {} more files\n", count - kMostLines);
-}
-
-bool meets_threshold(Verdict verdict, std::string_view fail_on) {
-  if (fail_on.empty()) return false;
-  return verdict == Verdict::kCause || (verdict == Verdict::kSuspect && fail_on == "suspect");
-}
-
-}  // namespace
-
-int run_diagnose(const DiagnoseOptions& options, const Console& console) {
-  Job job;
-  state_flags(options.flags, job);
-  if (options.paths.empty()) {
-    throw UsageError(
-        "give a trace or a folder of traces; 'shardwise explain capture' shows how to record them");
-  }
-  {
-    ReadProgress progress;
-    const ProgressBar bar(progress, console.shows_progress ? &console.err : nullptr);
-    read_inputs(options.paths, options.threads, progress, job);
-  }
-  warn_about_inputs(job, console.err);
-  if (job.timelines.empty()) {
-    throw UsageError(
-        fmt::format("no usable PyTorch profiler trace in {}{}; 'shardwise explain capture' shows "
-                    "how to record one",
-                    options.paths.front() == "-" ? "standard input" : options.paths.front(),
-                    options.paths.size() > 1 ? " or the other paths" : ""));
-  }
-
-  const Report report = diagnose(std::move(job));
+int print_report(const Report& report, const DiagnoseOptions& options, const Console& console) {
   if (options.format == "json") {
     console.out << render_json(report);
   } else if (options.format == "markdown") {
@@ -65,7 +17,34 @@ int run_diagnose(const DiagnoseOptions& options, const Console& console) {
   } else {
     console.out << render_text(report, {console.colour, options.details, console.width});
   }
-  return meets_threshold(report.verdict, options.fail_on) ? kThresholdMet : kRan;
+  const bool fails = report.verdict == Verdict::kCause ? !options.fail_on.empty() : report.verdict == Verdict::kSuspect && options.fail_on == "suspect";
+  return fails ? kThresholdMet : kRan;
+}
+
+}  // namespace
+
+int run_diagnose(const DiagnoseOptions& options, const Console& console) {
+  Job job;
+  state_flags(options.flags, job);
+  if (options.paths.empty() && options.flags.empty()) {
+    throw UsageError("give the job's log, launch script, configs or traces, or a folder of them; or describe it with flags (see --help)");
+  }
+  read_job_files(options.paths, options.threads, console, job);
+  return print_report(diagnose(std::move(job)), options, console);
+}
+
+int run_compare(const DiagnoseOptions& options, const Console& console) {
+  // Sizes and times describe the later run; the rest of the flags describe both.
+  JobFlags shared = options.flags;
+  for (const char* name : {"--nodes", "--step-time", "--tokens-per-s", "--total-time", "--baseline-step-time", "--baseline-total-time"}) shared.erase(name);
+  Job before;
+  Job after;
+  state_flags(options.flags, after);
+  state_flags(shared, before);
+  before.step_seconds = after.baseline_step_seconds;
+  read_job_files({options.paths.at(0)}, options.threads, console, before);
+  read_job_files({options.paths.at(1)}, options.threads, console, after);
+  return print_report(compare(std::move(before), std::move(after)), options, console);
 }
 
 }  // namespace shardwise

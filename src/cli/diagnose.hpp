@@ -20,5 +20,7 @@ struct DiagnoseOptions {
 
 /// Throws UsageError for a wrong call, and where nothing usable was given.
 int run_diagnose(const DiagnoseOptions& options, const Console& console);
+/// The same, on the second of two paths, with the first as its baseline.
+int run_compare(const DiagnoseOptions& options, const Console& console);
 
 }  // namespace shardwise

@@ -6,21 +6,14 @@
 #include "rules/contradictions.hpp"
 #include "rules/coverage.hpp"
 #include "rules/judge.hpp"
+#include "rules/stated_coverage.hpp"
 
 namespace shardwise {
-namespace {
 
-Verdict reach_verdict(const Report& report) {
-  const auto has = [&](Severity severity) {
-    return std::any_of(report.findings.begin(), report.findings.end(),
-                       [&](const Finding& finding) { return finding.severity == severity; });
-  };
-  if (has(Severity::kCause)) return Verdict::kCause;
-  if (has(Severity::kSuspect)) return Verdict::kSuspect;
-  return shows_health(report.analysis) ? Verdict::kHealthy : Verdict::kInconclusive;
+std::optional<Verdict> worst_verdict(const std::vector<Finding>& findings) {
+  if (std::ranges::count(findings, Severity::kCause, &Finding::severity) > 0) return Verdict::kCause;
+  return std::ranges::any_of(findings, &Finding::is_serious) ? std::optional(Verdict::kSuspect) : std::nullopt;
 }
-
-}  // namespace
 
 Report diagnose(Job job) {
   Report report{.job = std::make_unique<const Job>(std::move(job))};
@@ -29,15 +22,40 @@ Report diagnose(Job job) {
   if (const auto link = measure_link_between_nodes(report.analysis); link && link->is_telling()) {
     report.link_bytes_per_second = link->typical;
   }
-  report.findings = judge(*report.job, report.analysis);
-  report.unchecked = find_unchecked(report.analysis);
+  report.pace = measure_pace(*report.job);
+  const Pace& pace = report.pace;
+  report.findings = judge(*report.job, report.analysis, pace);
+  if (!report.link_bytes_per_second && pace.measured_rate) report.link_bytes_per_second = pace.measured_rate->value;
+  if (!report.link_bytes_per_second && std::ranges::count(report.findings, "slow-interconnect", &Finding::rule) > 0) {
+    report.link_bytes_per_second = pace.implied_rate;
+  }
+  report.unchecked = report.has_traces() ? find_unchecked(report.analysis) : find_unchecked_without_traces(*report.job, pace);
+  if (!report.job->nccl_hosts.empty()) {
+    std::erase_if(report.unchecked, [&](const Unchecked& gap) { return report.has_traces() && gap.what.starts_with("Which network"); });
+  }
   report.warnings = report.job->warnings;
   for (std::string& warning : find_contradictions(*report.job, report.analysis)) {
     report.warnings.push_back(std::move(warning));
   }
   std::ranges::move(find_trace_doubts(report.analysis), std::back_inserter(report.warnings));
-  report.verdict = reach_verdict(report);
+  const bool is_healthy = report.has_traces() ? shows_health(report.analysis) : pace.is_on_pace;
+  report.verdict = worst_verdict(report.findings).value_or(is_healthy ? Verdict::kHealthy : Verdict::kInconclusive);
   return report;
+}
+
+std::optional<double> Report::step_seconds() const {
+  if (analysis.median_step_seconds) return analysis.median_step_seconds;
+  return pace.times_last_micro_batch ? std::nullopt : pace.step_seconds;
+}
+
+std::optional<double> Report::costed_step_seconds() const {
+  return has_traces() && analysis.has_steps ? analysis.step_seconds() : pace.step_seconds;
+}
+
+std::optional<double> Report::step_seconds_without(const Finding& finding) const {
+  const std::optional<double> step = costed_step_seconds();
+  if (!step || !(finding.seconds_lost > 0) || *finding.seconds_lost >= *step) return {};
+  return *step - *finding.seconds_lost;
 }
 
 std::optional<Strategy> Report::strategy() const {

@@ -17,13 +17,14 @@ class TextWriter : TextPage {
 
   std::string write() {
     paragraph(describe_job(report_), 0, 0, kBold);
-    paragraph(describe_step(report_), 0, 0, kBold);
-    if (report_.analysis.has_breakdown()) bars();
+    if (const std::string step = describe_step(report_); !step.empty()) paragraph(step, 0, 0, kBold);
+    if (report_.analysis.has_breakdown() && !report_.comparison) bars();
     if (const std::string verdict = describe_verdict(report_); !verdict.empty()) {
       out_ += '\n';
       paragraph(verdict, 0, 0, report_.verdict == Verdict::kHealthy ? kGreen : kBold);
     }
     findings();
+    for (const Table& each : comparison_tables(report_, style_.details)) table(each);
     closing();
     return std::move(out_);
   }

@@ -11,11 +11,13 @@ namespace {
 
 std::string describe_hardware(const Report& report) {
   const Analysis& analysis = report.analysis;
-  const std::string device = analysis.device == Device::kCpu
+  const std::string device = report.has_traces() && analysis.device == Device::kCpu
                                  ? "CPU process"
                                  : shortened(report.job->gpu_name.value().value_or("GPU"), 40);
   const std::optional<int> world = analysis.topology.world_size();
+  const bool is_anonymous = !report.has_traces() && !report.job->gpu_name.value();
   std::string text = world ? fmt::format("{} x {}", *world, device) : device;
+  if (is_anonymous) text = world ? counted(*world, "rank") : analysis.topology.nodes() ? "A job" : "A job of unknown size";
   if (const std::optional<int> nodes = analysis.topology.nodes(); nodes && world != 1) {
     text += " on " + counted(*nodes, "node");
   }
@@ -24,7 +26,7 @@ std::string describe_hardware(const Report& report) {
 
 std::string describe_layout(const Report& report) {
   const Layout& layout = report.analysis.layout;
-  std::string text(layout.wrapper ? name_of(*layout.wrapper) : "");
+  std::string text(layout.wrapper ? name_of(*layout.wrapper) : report.job->framework.value() ? name_of(*report.job->framework.value()) : "");
   if (const std::optional<Strategy> strategy = report.strategy();
       strategy && !(strategy == Strategy::kDdp && layout.wrapper == Wrapper::kDdp)) {
     const EnumArray<Strategy, std::string_view> words{"full shard", "shard-grad-op", "hybrid shard",
@@ -32,6 +34,34 @@ std::string describe_layout(const Report& report) {
     text += fmt::format(" {}", words[*strategy]);
   }
   return std::string(trim(text));
+}
+
+/// From the run's own timer.
+std::string describe_pace(const Pace& pace) {
+  if (!pace.timer) return pace.slowdown ? fmt::format("The run takes {} times as long as its baseline.", format_number(pace.slowdown->value)) : "";
+  std::string text = fmt::format("{} takes {}", pace.times_last_micro_batch ? "The last micro-batch of a step" : "A step", format_seconds(pace.timer->value));
+  if (pace.baseline) text += fmt::format(", against a baseline of {}", format_seconds(pace.baseline->value));
+  text += ".";
+  if (pace.times_last_micro_batch && pace.step_seconds) {
+    text += fmt::format(" litgpt times only that one; a whole step takes about {}, {} times the baseline's.", format_seconds(*pace.step_seconds),
+                        format_number(*pace.step_seconds / (*pace.step_seconds - pace.timer->value + pace.baseline->value)));
+  } else if (pace.predicted && !pace.baseline) {
+    const bool has_link = pace.workload->cluster.nodes > 1;
+    text += fmt::format(" {} should take {} {}.", has_link ? "On a sound network it" : "It", pace.is_prediction_a_ceiling ? "at most" : "about", format_seconds(*pace.predicted));
+  }
+  return text;
+}
+
+std::string describe_files(const Report& report) {
+  constexpr size_t kMostNamed = 6;
+  std::vector<std::string> names;
+  for (const Input& input : report.job->inputs) {
+    if (input.status == InputStatus::kSkipped || input.kind == "trace") continue;
+    names.push_back(fmt::format("{} ({})", input.path == "-" ? "standard input" : describe_source({input.path}, false), input.kind));
+  }
+  const size_t more = names.size() - std::min(names.size(), kMostNamed);
+  names.resize(names.size() - more);
+  return fmt::format("{}{}", fmt::join(names, ", "), more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 }  // namespace
@@ -46,12 +76,18 @@ std::string describe_job(const Report& report) {
   }
   if (layout.micro_batches > 1)
     pieces.push_back(fmt::format("{} micro-batches a step", layout.micro_batches));
+  if (const std::optional<std::string> name = report.job->model_name.value()) pieces.push_back(shortened(name->substr(name->find_last_of('/', name->size() - 2) + 1), 40));
   std::erase(pieces, "");
   return fmt::format("{}", fmt::join(pieces, ", "));
 }
 
 std::string describe_step(const Report& report) {
   const Analysis& analysis = report.analysis;
+  if (report.comparison && report.comparison->step) {
+    const TimeChange& step = *report.comparison->step;
+    return fmt::format("The {} went from {} to {}: {} times as long.", step.name, format_seconds(step.before), format_seconds(step.after), format_number(ratio(step.after, step.before)));
+  }
+  if (!report.has_traces()) return describe_pace(report.pace);
   const double mean = analysis.step_seconds();
   std::string text = fmt::format("{} {}", analysis.has_steps ? "A step takes" : "The trace covers",
                                  format_seconds(mean));
@@ -69,8 +105,10 @@ std::string describe_step(const Report& report) {
 std::string describe_verdict(const Report& report) {
   switch (report.verdict) {
     case Verdict::kHealthy:
+      if (report.comparison) return report.comparison->resolved.empty() ? "No regression." : fmt::format("No regression. No longer found: {}.", fmt::join(report.comparison->resolved, ", "));
       return "This run looks healthy: nothing that was checked points to a fault.";
     case Verdict::kInconclusive:
+      if (report.pace.is_slow && !report.has_traces()) return "This run is slower than it should be, and this input does not show why.";
       return "No cause was found, but this input does not show that the run is healthy.";
     case Verdict::kSuspect:
       return "No cause is proven. Confirm a suspect before you act on it.";
@@ -81,11 +119,11 @@ std::string describe_verdict(const Report& report) {
 
 std::string describe_cost(const Finding& finding, const Report& report) {
   if (!finding.seconds_lost || *finding.seconds_lost <= 0) return "";
-  return fmt::format("{} {} a step, {} ({})",
-                     finding.severity == Severity::kSuspect ? "may cost" : "costs about",
-                     format_seconds(*finding.seconds_lost),
-                     format_percent(ratio(*finding.seconds_lost, report.analysis.step_seconds())),
-                     name_of(finding.basis));
+  const std::optional<double> step = report.costed_step_seconds();
+  const std::optional<double> without = report.step_seconds_without(finding);
+  return fmt::format("{} {} a step{} ({}){}", finding.severity == Severity::kSuspect ? "may cost" : "costs about",
+                     format_seconds(*finding.seconds_lost), step ? ", " + format_percent(ratio(*finding.seconds_lost, *step)) : "",
+                     name_of(finding.basis), without && finding.is_serious() ? "; mended, a step takes about " + format_seconds(*without) : "");
 }
 
 std::string describe_source(const Evidence& evidence, bool whole_path) {
@@ -99,10 +137,13 @@ std::string describe_inputs(const Report& report) {
     return std::count_if(report.job->inputs.begin(), report.job->inputs.end(),
                          [&](const Input& input) { return input.status == status; });
   };
-  std::string text =
-      "Read " + counted(with(InputStatus::kRead) + with(InputStatus::kPartial), "trace");
-  if (const auto partial = with(InputStatus::kPartial))
-    text += fmt::format(" ({} partial)", partial);
+  const std::string files = describe_files(report);
+  const auto skipped = with(InputStatus::kSkipped);
+  const std::string rest = skipped > 0 ? "; skipped " + counted(skipped, "file") + "." : ".";
+  if (!report.has_traces()) return files.empty() ? "Judged from the flags alone" + rest : "Read " + files + rest;
+  const auto traces = std::ranges::count_if(report.job->inputs, [](auto& input) { return input.kind == "trace" && input.status != InputStatus::kSkipped; });
+  std::string text = "Read " + (files.empty() ? "" : files + ", and ") + counted(traces, "trace");
+  if (const auto partial = with(InputStatus::kPartial)) text += fmt::format(" ({} partial)", partial);
   std::vector<int> ranks;
   for (const Timeline& timeline : report.job->timelines) {
     if (timeline.rank) ranks.push_back(*timeline.rank);
@@ -115,9 +156,7 @@ std::string describe_inputs(const Report& report) {
       text += fmt::format(" after {} of warm-up", warm_up);
     }
   }
-  if (const auto skipped = with(InputStatus::kSkipped))
-    text += "; skipped " + counted(skipped, "file");
-  return text + ".";
+  return text + rest;
 }
 
 std::string_view label_of(Part part) {

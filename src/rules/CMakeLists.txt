@@ -1,3 +1,5 @@
-shardwise_library(rules PUBLIC shardwise_analysis)
+shardwise_library(rules PUBLIC shardwise_analysis shardwise_predict)
 shardwise_embed(shardwise_rules pages.inc
   ${PROJECT_SOURCE_DIR}/docs/rules/*.md ${PROJECT_SOURCE_DIR}/docs/capture.md)
+shardwise_embed(shardwise_rules nccl_variables.inc
+  ${CMAKE_CURRENT_SOURCE_DIR}/data/nccl_variables.txt)

@@ -4,25 +4,49 @@ namespace shardwise {
 
 std::span<const Rule> all_rules() {
   static constexpr Rule kRules[] = {
-      {"launch-blocking", check_launch_blocking},
-      {"dataloader-stall", check_dataloader_stall},
-      {"recompilation", check_recompilation},
-      {"cpu-offload", check_cpu_offload},
-      {"straggler", check_straggler},
-      {"slow-interconnect", check_slow_interconnect},
-      {"full-shard-across-nodes", check_full_shard_across_nodes},
-      {"sync-every-microbatch", check_sync_every_microbatch},
-      {"fp32-gather", check_fp32_gather},
-      {"no-auto-wrap", check_no_auto_wrap},
-      {"small-collectives", check_small_collectives},
-      {"missing-overlap", check_missing_overlap},
-      {"exposed-communication", check_exposed_communication},
-      {"unfused-attention", check_unfused_attention},
-      {"fp32-compute", check_fp32_compute},
-      {"host-sync", check_host_sync},
-      {"host-bound", check_host_bound},
-  };
-  return kRules;
+{"launcher-mismatch", nullptr, check_launcher_mismatch, 0.8},
+{"missing-file", nullptr, check_missing_file, 0.1},
+{"cpu-starved", nullptr, check_cpu_starved, 0.45},
+{"debug-overhead", nullptr, check_debug_overhead, 0.25},
+{"memlock-limit", nullptr, check_memlock_limit, 0.9},
+{"ib-disabled", nullptr, check_ib_disabled, 0.9},
+{"rdma-libs-missing", nullptr, check_rdma_libs_missing, 0.9},
+{"efa-plugin-missing", nullptr, check_efa_plugin_missing, 0.9},
+{"efa-settings-without-efa", nullptr, check_efa_settings_without_efa, 0.02},
+{"hca-filter-mismatch", nullptr, check_hca_filter_mismatch, 0.65},
+{"socket-fallback", nullptr, check_socket_fallback, 0.8},
+{"wrong-interface", nullptr, check_wrong_interface, 0.85},
+{"acs-enabled", nullptr, check_acs_enabled, 0.6},
+{"gdr-disabled", nullptr, check_gdr_disabled, 0.6},
+{"link-degraded", nullptr, check_link_degraded, 0.5},
+{"forced-nccl-algo", nullptr, check_forced_nccl_algo, 0.3},
+{"p2p-disabled", nullptr, check_p2p_disabled, 0.6},
+{"shm-disabled", nullptr, check_shm_disabled, 0.28},
+{"gloo-backend", nullptr, check_gloo_backend, 0.8},
+{"hosts-disagree", nullptr, check_hosts_disagree, 0.2},
+{"nccl-failure", nullptr, check_nccl_failure, 1},
+{"misspelt-variable", nullptr, check_misspelt_variable, 0.01},
+{"launch-blocking", check_launch_blocking, check_stated_launch_blocking, 0.4},
+{"dataloader-stall", check_dataloader_stall, check_stated_dataloader_stall, 0.4},
+{"recompilation", check_recompilation},
+{"cpu-offload", check_cpu_offload, check_stated_cpu_offload, 0.45},
+{"straggler", check_straggler, check_stated_straggler, 0.4},
+{"slow-interconnect", check_slow_interconnect, check_stated_slow_interconnect, 0.7},
+{"full-shard-across-nodes", check_full_shard_across_nodes, check_stated_full_shard_across_nodes, 0.4},
+{"sync-every-microbatch", check_sync_every_microbatch, check_stated_sync_every_microbatch, 0.35},
+{"fp32-gather", check_fp32_gather, check_stated_fp32_gather, 0.3},
+{"no-auto-wrap", check_no_auto_wrap, check_stated_no_auto_wrap, 0.2},
+{"small-collectives", check_small_collectives},
+{"missing-overlap", check_missing_overlap},
+{"exposed-communication", check_exposed_communication},
+{"unfused-attention", check_unfused_attention},
+{"fp32-compute", check_fp32_compute, check_stated_fp32_compute, 0.7},
+{"host-sync", check_host_sync},
+{"host-bound", check_host_bound},
+{"regression"},  // It needs two runs, so `compare` reports it.
+
+};
+return kRules;
 }
 
 }  // namespace shardwise

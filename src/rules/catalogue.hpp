@@ -8,31 +8,69 @@
 
 namespace shardwise {
 
-/// A rule reads facts and judges. Its id also names its file, its page and its tests.
+using Check = std::optional<Finding>(const RuleContext&);
+
+/// A rule reads facts and judges. Its id also names its files, its page and its tests.
 struct Rule {
   std::string_view id;
-  std::optional<Finding> (*check)(const RuleContext&);
+  Check* in_traces = nullptr;  ///< runs only where there are traces
+  /// On what logs, scripts, listings and flags state. Where a rule has both, they make one finding.
+  Check* in_statements = nullptr;
+  /// Of a step, by judgement. It orders the findings whose cost is not known, and is never shown.
+  double usual_share = 0;
 };
 
 /// In the order in which they run: a rule comes after those whose findings it consults.
 std::span<const Rule> all_rules();
 
-std::optional<Finding> check_launch_blocking(const RuleContext& context);
-std::optional<Finding> check_dataloader_stall(const RuleContext& context);
-std::optional<Finding> check_recompilation(const RuleContext& context);
-std::optional<Finding> check_cpu_offload(const RuleContext& context);
-std::optional<Finding> check_straggler(const RuleContext& context);
-std::optional<Finding> check_slow_interconnect(const RuleContext& context);
-std::optional<Finding> check_full_shard_across_nodes(const RuleContext& context);
-std::optional<Finding> check_sync_every_microbatch(const RuleContext& context);
-std::optional<Finding> check_fp32_gather(const RuleContext& context);
-std::optional<Finding> check_no_auto_wrap(const RuleContext& context);
-std::optional<Finding> check_small_collectives(const RuleContext& context);
-std::optional<Finding> check_missing_overlap(const RuleContext& context);
-std::optional<Finding> check_exposed_communication(const RuleContext& context);
-std::optional<Finding> check_unfused_attention(const RuleContext& context);
-std::optional<Finding> check_fp32_compute(const RuleContext& context);
-std::optional<Finding> check_host_sync(const RuleContext& context);
-std::optional<Finding> check_host_bound(const RuleContext& context);
+Check check_acs_enabled;
+Check check_cpu_offload;
+Check check_cpu_starved;
+Check check_dataloader_stall;
+Check check_debug_overhead;
+Check check_efa_plugin_missing;
+Check check_efa_settings_without_efa;
+Check check_exposed_communication;
+Check check_forced_nccl_algo;
+Check check_fp32_compute;
+Check check_fp32_gather;
+Check check_full_shard_across_nodes;
+Check check_gdr_disabled;
+Check check_gloo_backend;
+Check check_hca_filter_mismatch;
+Check check_host_bound;
+Check check_host_sync;
+Check check_hosts_disagree;
+Check check_ib_disabled;
+Check check_launch_blocking;
+Check check_launcher_mismatch;
+Check check_link_degraded;
+Check check_memlock_limit;
+Check check_missing_file;
+Check check_missing_overlap;
+Check check_misspelt_variable;
+Check check_nccl_failure;
+Check check_no_auto_wrap;
+Check check_p2p_disabled;
+Check check_rdma_libs_missing;
+Check check_recompilation;
+Check check_shm_disabled;
+Check check_slow_interconnect;
+Check check_small_collectives;
+Check check_socket_fallback;
+Check check_stated_cpu_offload;
+Check check_stated_dataloader_stall;
+Check check_stated_fp32_compute;
+Check check_stated_fp32_gather;
+Check check_stated_full_shard_across_nodes;
+Check check_stated_launch_blocking;
+Check check_stated_no_auto_wrap;
+Check check_stated_slow_interconnect;
+Check check_stated_straggler;
+Check check_stated_sync_every_microbatch;
+Check check_straggler;
+Check check_sync_every_microbatch;
+Check check_unfused_attention;
+Check check_wrong_interface;
 
 }  // namespace shardwise

@@ -10,36 +10,44 @@ namespace shardwise {
 namespace {
 
 template <typename Value>
-void report_disagreement(std::string_view subject, const Fact<Value>& fact,
+void report_disagreement(std::string_view subject, const Fact<Value>& fact, Strength least,
                          std::vector<std::string>& warnings) {
-  const auto& all = fact.statements();
-  if (all.size() < 2) return;
-  warnings.push_back(
-      fmt::format("The inputs disagree on {}: {} in {}, but {} in {}. Are they from one run?",
-                  subject, all[0].value, all[0].source.path, all[1].value, all[1].source.path));
+  const auto* const best = fact.best();
+  for (const auto& [value, source] : fact.statements()) {
+    // A config's value may be overridden, and a benchmark's need not be the job's.
+    if (value == best->value || source.strength < least || source.is_uncertain) continue;
+    warnings.push_back(fmt::format("The inputs disagree on {}: {} in {}, but {} in {}. Are they from one run?", subject,
+                                   best->value, best->source.path, value, source.path));
+    return;
+  }
 }
 
 }  // namespace
 
 std::vector<std::string> find_contradictions(const Job& job, const Analysis& analysis) {
   std::vector<std::string> warnings;
-  report_disagreement("the world size", job.world_size, warnings);
-  report_disagreement("the NCCL version", job.nccl_version, warnings);
-  report_disagreement("the GPU", job.gpu_name, warnings);
+  report_disagreement("the world size", job.world_size, Strength::kRecorded, warnings);
+  report_disagreement("the number of nodes", job.nodes, Strength::kCommandLine, warnings);
+  report_disagreement("the NCCL version", job.nccl_version, Strength::kRecorded, warnings);
+  // A flag has its own names for GPUs.
+  if (job.gpu_name.value() && job.gpu_name.best()->source.strength != Strength::kFlag && !job.timelines.empty()) {
+    report_disagreement("the GPU", job.gpu_name, Strength::kRecorded, warnings);
+  }
 
   const std::optional<Strategy> told = job.strategy.value();
   const std::optional<Strategy> shown = analysis.layout.strategy;
   if (told && shown && told != shown) {
-    warnings.push_back(fmt::format("--strategy says {}, but the traces show {}.", name_of(*told),
+    warnings.push_back(fmt::format("{} says {}, but the traces show {}.", job.strategy.best()->source.path, name_of(*told),
                                    name_of(*shown)));
   }
   const std::optional<int> nodes = job.nodes.value();
   const std::optional<int> per_node = job.gpus_per_node.value();
   const std::optional<int> world = job.world_size.value();
   const int divisor = nodes.value_or(1) * per_node.value_or(1);
-  if (world && (nodes && per_node ? divisor != *world : *world % divisor != 0)) {
+  const auto is_flag = [](const Fact<int>& fact) { return fact.value() && fact.best()->source.strength == Strength::kFlag; };
+  if ((is_flag(job.nodes) || is_flag(job.gpus_per_node)) && world && (nodes && per_node ? divisor != *world : *world % divisor != 0)) {
     warnings.push_back(
-        fmt::format("--nodes and --gpus-per-node do not fit the {} that the traces state.",
+        fmt::format("--nodes and --gpus-per-node do not fit the {} that the files state.",
                     counted(*world, "rank")));
   }
   std::set<std::string_view> hosts;
@@ -48,7 +56,7 @@ std::vector<std::string> find_contradictions(const Job& job, const Analysis& ana
   }
   if (nodes && std::ssize(hosts) > *nodes) {
     warnings.push_back(
-        fmt::format("--nodes says {}, but the traces name {} hosts.", *nodes, hosts.size()));
+        fmt::format("{} says {}, but the traces name {} hosts.", job.nodes.best()->source.path, *nodes, hosts.size()));
   }
   return warnings;
 }

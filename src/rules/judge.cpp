@@ -8,14 +8,15 @@ namespace shardwise {
 namespace {
 
 /// A suspect may be wrong, so its cost counts by half.
-std::pair<bool, double> importance(const Finding& finding) {
+std::pair<bool, double> importance(const Finding& finding, double step_seconds) {
   const double weight = finding.severity == Severity::kSuspect ? 0.5 : 1;
-  return {finding.is_serious(), weight * finding.seconds_lost.value_or(0)};
+  const double usual = std::ranges::find(all_rules(), finding.rule, &Rule::id)->usual_share;
+  return {finding.is_serious(), weight * (finding.seconds_lost && step_seconds > 0 ? *finding.seconds_lost / step_seconds : usual)};
 }
 
-void put_in_order(std::vector<Finding>& findings) {
-  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return importance(a) > importance(b);
+void put_in_order(std::vector<Finding>& findings, double step_seconds) {
+  std::stable_sort(findings.begin(), findings.end(), [&](const Finding& a, const Finding& b) {
+    return importance(a, step_seconds) > importance(b, step_seconds);
   });
   // Moves each root cause up to just before its first symptom, then looks at the root in its turn.
   for (auto symptom = findings.begin(); symptom != findings.end();) {
@@ -38,27 +39,65 @@ void allow_for_weak_input(const Analysis& analysis, Finding& finding) {
     finding.confirm.clear();
   }
   if (!analysis.has_steps) finding.seconds_lost.reset();
-  if (finding.severity != Severity::kSuspect) {
-    finding.confirm.clear();
-  } else if (finding.confirm.empty()) {
-    finding.confirm = kProfileEveryRank;
+}
+
+/// The traces give the cost, and the user's own files the place to change.
+std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) {
+  const bool has_traces = !context.analysis.ranks.empty() && rule.in_traces != nullptr;
+  std::optional<Finding> traced = has_traces ? rule.in_traces(context) : std::nullopt;
+  std::optional<Finding> stated = rule.in_statements != nullptr ? rule.in_statements(context) : std::nullopt;
+  if (!traced) {
+    const bool is_refuted = has_traces && context.has_timed_traces() && context.on_gpu() && rule.id != "straggler";
+    if (stated && stated->is_serious() && is_refuted) {
+      stated->severity = Severity::kNote;
+      stated->summary += "; but the traces show no such cost";
+      stated->seconds_lost.reset();
+    }
+    return stated;
+  }
+  if (rule.id == "slow-interconnect") traced->caused_by = context.cause_of_slow_link();
+  if (rule.id == "dataloader-stall") traced->caused_by = context.first_serious({"cpu-starved"});
+  if (stated) {
+    traced->evidence.insert(traced->evidence.end(), stated->evidence.begin(), stated->evidence.end());
+    traced->fix = stated->fix;
+    if (traced->caused_by.empty()) traced->caused_by = stated->caused_by;
+    if (traced->is_serious()) traced->severity = std::min(traced->severity, stated->severity);
+  }
+  return traced;
+}
+
+/// A root cause costs what its symptom does. Symptoms come later in the catalogue.
+void pass_costs_to_roots(std::vector<Finding>& findings) {
+  for (auto symptom = findings.rbegin(); symptom != findings.rend(); ++symptom) {
+    const auto root = std::ranges::find(findings, symptom->caused_by, &Finding::rule);
+    if (root == findings.end() || root->seconds_lost || !symptom->seconds_lost || symptom->rule == "full-shard-across-nodes") continue;
+    root->seconds_lost = symptom->seconds_lost;
+    root->basis = Basis::kEstimated;
   }
 }
 
 }  // namespace
 
-std::vector<Finding> judge(const Job& job, const Analysis& analysis) {
+std::vector<Finding> judge(const Job& job, const Analysis& analysis, const Pace& pace) {
   std::vector<Finding> findings;
-  if (analysis.ranks.empty()) return findings;
-  const RuleContext context{job, analysis, findings};
+  const RuleContext context{job, analysis, pace, findings};
   for (const Rule& rule : all_rules()) {
-    if (std::optional<Finding> finding = rule.check(context)) {
+    if (std::optional<Finding> finding = apply_rule(rule, context)) {
       finding->rule = rule.id;
       findings.push_back(std::move(*finding));
     }
   }
-  put_in_order(findings);
-  for (Finding& finding : findings) allow_for_weak_input(analysis, finding);
+  pass_costs_to_roots(findings);
+  put_in_order(findings, analysis.ranks.empty() ? pace.step_seconds.value_or(0) : analysis.step_seconds());
+  for (Finding& finding : findings) {
+    const bool quotes_a_line = std::ranges::any_of(finding.evidence, [](const Evidence& e) { return e.line.has_value(); });
+    if (!analysis.ranks.empty() && !quotes_a_line) allow_for_weak_input(analysis, finding);
+    if (finding.severity != Severity::kSuspect) {
+      finding.confirm.clear();
+    } else if (finding.confirm.empty()) {
+      finding.confirm = kProfileEveryRank;
+    }
+  }
   return findings;
 }
 

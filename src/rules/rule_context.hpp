@@ -7,6 +7,7 @@
 
 #include "analysis/analysis.hpp"
 #include "rules/finding.hpp"
+#include "rules/pace.hpp"
 
 namespace shardwise {
 
@@ -23,12 +24,19 @@ inline constexpr std::string_view kProfileEveryRank =
 struct RuleContext {
   const Job& job;
   const Analysis& analysis;
+  const Pace& pace;
   /// What the rules before it in the catalogue found.
   const std::vector<Finding>& earlier;
 
   bool on_gpu() const { return analysis.has_breakdown() && analysis.device == Device::kGpu; }
   /// The cause or suspect that an earlier rule reported, or null.
   const Finding* serious(std::string_view rule) const;
+  /// The first of `rules` that has one; empty for none.
+  std::string first_serious(std::initializer_list<std::string_view> rules) const;
+  /// The rule that found why the link between nodes is slow; empty for none.
+ std::string cause_of_slow_link() const;
+  /// The traces split whole steps into their parts, so that no estimate is needed.
+  bool has_timed_traces() const { return analysis.has_breakdown() && analysis.has_steps; }
   /// A flag's word, or else what the traces show.
   std::optional<Strategy> strategy() const;
 

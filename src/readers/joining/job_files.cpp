@@ -7,6 +7,7 @@
 #include "readers/configs/loose_settings.hpp"
 #include "readers/python/python_reader.hpp"
 #include "readers/shell/script_reader.hpp"
+#include <utility>
 
 namespace shardwise {
 namespace {

@@ -67,7 +67,7 @@ void add_host(const NcclHost& host, std::map<std::string, NcclHost>& hosts) {
 }
 
 /// A benchmark shows the same machines, but the job's own files know its size better.
-void state_nccl(const std::vector<TextInput*>& logs, Job& job) {
+void state_nccl(const std::vector<TextInput*>& logs, int started, Job& job) {
   const bool job_logged_nccl = std::ranges::any_of(logs, [](auto* log) { return !is_benchmark(*log) && !log->facts.run.nccl.hosts.empty(); });
   std::map<std::string, NcclHost> hosts;
   std::optional<Seen<int>> nodes;
@@ -89,8 +89,9 @@ void state_nccl(const std::vector<TextInput*>& logs, Job& job) {
   // Each host, or each rank, may have a file of its own.
   const int named = static_cast<int>(hosts.size());
   if (ranks && named > 1 && named <= ranks->value && (!nodes || (nodes->source.is_uncertain && nodes->value < named))) nodes = {named, ranks->source};
-  if (nodes) job.nodes.state(nodes->value, nodes->source);
-  if (ranks) job.world_size.state(ranks->value, ranks->source);
+  const bool shows_subgroup = ranks && ranks->value < started;
+  if (nodes && !(shows_subgroup && nodes->value == 1)) job.nodes.state(nodes->value, nodes->source);
+  if (ranks && !shows_subgroup) job.world_size.state(ranks->value, ranks->source);
   for (auto& [name, host] : hosts) {
     if (host.network) job.network.state(host.network->value, host.network->source);
     if (host.version) job.nccl_version.state(host.version->value, host.version->source);
@@ -128,7 +129,7 @@ JoinedLogs join_logs(std::span<TextInput> texts, Job& job) {
   }
   JoinedLogs joined;
   set_aside_other_launches(logs, joined, job);
-  state_nccl(logs, job);
+  
   for (const TextInput* log : logs) {
     const LoggedRun& run = log->facts.run;
     joined.settings.add_all(run.settings);
@@ -136,6 +137,7 @@ JoinedLogs join_logs(std::span<TextInput> texts, Job& job) {
     joined.files_not_found.insert(joined.files_not_found.end(), run.files_not_found.begin(), run.files_not_found.end());
     job.signs.add_all(run.signs);
   }
+  state_nccl(logs, joined.settings.count(Key::kStartedProcesses), job);
   return joined;
 }
 

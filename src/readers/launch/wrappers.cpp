@@ -29,6 +29,7 @@ class WrapperReader {
         if (const Option option = words_.take_option("-i -"); is_listed(option.name, "-u --unset")) variables_.unset(option.value, false);
       }
     } else if (is_listed(program, "nohup time exec sudo setsid stdbuf timeout numactl taskset nice uv poetry pixi conda micromamba nsys ssh pdsh enroot")) {
+      if (is_listed(program, "ssh pdsh")) settings_.state(Key::kIsSpread, "true", words_.source());
       words_.skip();
       skip_to_program();
     } else {

@@ -12,7 +12,7 @@ class GpuListingReader final : public LineReader {
   using LineReader::LineReader;
 
   std::vector<std::string_view> keywords() const override {
-    return {"NVIDIA ", "Tesla ", " X \t", " X  ", "\tX\t", "Slowdown", "slowdown", "CPU Affinity", "GPU 0000"};
+    return {"NVIDIA ", "Tesla ", " X \t", " X  ", "GPU0", "GPU1", "Slowdown", "slowdown", "CPU Affinity", "GPU 0000"};
   }
 
   bool read(const Line& line) override {

@@ -3,6 +3,7 @@
 #include "readers/listings/listing_host.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
+#include <utility>
 
 namespace shardwise {
 namespace {

@@ -7,6 +7,7 @@
 #include "readers/shell/control_flow.hpp"
 #include "readers/shell/transcript.hpp"
 #include "readers/text/scan.hpp"
+#include <utility>
 
 namespace shardwise {
 namespace {

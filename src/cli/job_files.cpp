@@ -1,0 +1,47 @@
+#include "cli/job_files.hpp"
+
+#include <fmt/format.h>
+#include "base/error.hpp"
+#include "base/secrets.hpp"
+#include "cli/progress_bar.hpp"
+#include "readers/read_inputs.hpp"
+
+namespace shardwise {
+namespace {
+
+/// Other files in a folder are worth naming only when they are all there is.
+void warn_about_inputs(const Job& job, bool has_usable, std::ostream& err) {
+  constexpr int kMostLines = 12;
+  int count = 0;
+  for (const bool bystanders : {false, true}) {
+    for (const Input& input : job.inputs) {
+      if (input.note.empty() || input.bystander != bystanders) continue;
+      if ((bystanders && has_usable) || ++count > kMostLines) continue;
+      const std::string_view outcome = input.status == InputStatus::kSkipped   ? "skipped: "
+                                       : input.status == InputStatus::kPartial ? "partly read: " : "";
+      err << safe_to_show(fmt::format("shardwise: {}: {}{}", input.path, outcome, input.note)) << '\n';
+    }
+  }
+  if (count > kMostLines) err << fmt::format("shardwise: and {} more files\n", count - kMostLines);
+}
+
+}  // namespace
+
+void read_job_files(const std::vector<std::string>& paths, int threads, const Console& console, Job& job) {
+  if (paths.empty()) return;
+  {
+    ReadProgress progress;
+    const ProgressBar bar(progress, console.shows_progress ? &console.err : nullptr);
+    read_inputs(paths, threads, progress, job);
+  }
+  const bool has_usable = !job.timelines.empty() || std::ranges::any_of(job.inputs, [](const Input& input) {
+    return input.status != InputStatus::kSkipped && input.kind != "trace";
+  });
+  warn_about_inputs(job, has_usable, console.err);
+  if (has_usable) return;
+  for (const std::string& warning : job.warnings) console.err << "shardwise: " << safe_to_show(warning) << '\n';
+  throw UsageError(fmt::format("nothing usable in {}{}; give a job's log, launch script, configs or traces",
+                               paths.front() == "-" ? "standard input" : paths.front(), paths.size() > 1 ? " or the other paths" : ""));
+}
+
+}  // namespace shardwise

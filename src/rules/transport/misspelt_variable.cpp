@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "rules/catalogue.hpp"
+#include "rules/stated_facts.hpp"
+
+namespace shardwise {
+namespace {
+
+std::vector<std::string_view> known_nccl_names() {
+  static constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
+#include "nccl_variables.inc"
+  };
+  std::vector<std::string_view> names;
+  for (const std::string_view line : split(kFiles[0].second, '\n')) {
+    if (line.empty() || line.starts_with('#')) continue;
+    for (const std::string_view name : split(line, ' ')) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string_view> sorted_words(std::string_view name) {
+  std::vector<std::string_view> words = split(name, '_');
+  std::ranges::sort(words);
+  return words;
+}
+
+/// Plugins add names of their own, so only one that is close to a known name counts.
+std::optional<std::string_view> meant_name(std::string_view written, const std::vector<std::string_view>& names) {
+  std::string rest(written.substr(written.find('_') + 1));
+  std::ranges::transform(rest, rest.begin(), [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+  const auto covers = [&](std::string_view name) { return name == rest || (name.ends_with('*') && rest.starts_with(name.substr(0, name.size() - 1))); };
+  if (const auto exact = std::ranges::find_if(names, covers); exact != names.end()) {
+    return written.starts_with("NCCL_") && written.ends_with(rest) ? std::nullopt : std::optional(*exact);
+  }
+  const auto reordered = std::ranges::find(names, sorted_words(rest), sorted_words);
+  if (reordered != names.end()) return *reordered;
+  const std::optional<std::string_view> near = nearest(rest, names);
+  constexpr size_t kShortestTelling = 5;
+  return rest.size() >= kShortestTelling && near && !near->ends_with('*') ? near : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Finding> check_misspelt_variable(const RuleContext& context) {
+  const std::vector<std::string_view> names = known_nccl_names();
+  Finding finding;
+  std::vector<std::string> typos;
+  std::vector<std::string> corrections;
+  for (const auto& [name, values] : context.job.environment) {
+    const std::optional<SetVariable> variable = find_variable(context.job, name);
+    if (!variable || variable->is_logged() || !lower_case(name).starts_with("nc")) continue;
+    const std::optional<std::string_view> meant = meant_name(name, names);
+    if (!meant) continue;
+    typos.push_back(name);
+    corrections.push_back(fmt::format("NCCL_{} at {}", *meant, place_of(variable->source)));
+    finding.evidence.push_back(quoted(variable->source));
+  }
+  if (typos.empty()) return {};
+  finding.summary = fmt::format("NCCL does not read {}, and says nothing of it", fmt::join(typos, " or "));
+  finding.fix = fmt::format("if you meant it, write {}. Check first that you want its effect.", fmt::join(corrections, "; "));
+  return finding;
+}
+
+}  // namespace shardwise
