@@ -105,6 +105,7 @@ std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveF
   std::vector<double> in_turn_per_step;
   double all_seconds = 0;
   double matched_seconds = 0;
+  double brief_seconds = 0;
   for (const RankAnalysis& rank : analysis.ranks) {
     std::vector<Interval> runs;
     double bytes = 0;
@@ -115,6 +116,7 @@ std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveF
       bytes += bytes_leaving_node(entry);
       single_rates.push_back(bytes_leaving_node(entry) / seconds);
       all_seconds += seconds;
+      if (!is_large(entry) && seconds < 20 * usual_latency_seconds(entry)) brief_seconds += seconds;
       matched_seconds += entry.match == Match::kAllRanks ? seconds : 0;
     }
     if (runs.empty()) continue;
@@ -129,7 +131,8 @@ std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveF
   LinkRate link{.typical = quantile(rank_rates, 0.25),
                 .best = quantile(single_rates, 0.9),
                 .bytes_per_step = median(bytes_per_step),
-                .is_measured = matched_seconds >= 0.8 * all_seconds};
+                .is_measured = matched_seconds >= 0.8 * all_seconds,
+                .may_be_latency = brief_seconds > all_seconds / 2};
   link.busy_seconds_per_step = link.bytes_per_step / link.typical;
   constexpr double kFewestInTurn = 3;
   link.is_steady = median(in_turn_per_step) >= kFewestInTurn && link.best <= 2 * link.typical;

@@ -18,6 +18,8 @@ struct LinkRate {
   /// Several collectives in turn all ran at about one rate. A peer that is merely late delays the
   /// first and not the rest, so this points to the link even where ranks are missing.
   bool is_steady = false;
+  /// Most of the time is in small messages, short enough that an unusual latency could explain it.
+  bool may_be_latency = false;
 
   bool is_telling() const { return is_measured || is_steady; }
 };

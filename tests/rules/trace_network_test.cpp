@@ -58,11 +58,12 @@ Report diagnose_exchanges(int count, const Exchange& exchange) {
 }
 
 TEST(SlowInterconnect, IsFoundFromSmallMessagesThatLatencyCannotExplain) {
-  for (const double bytes : {200e3, 2e6}) {  // At 1 Gbit/s, a ring of four takes 12 ns a byte.
+  for (const double bytes : {100e3, 2e6}) {  // At 1 Gbit/s, a ring of four takes 12 ns a byte.
     const Report report =
         diagnose_exchanges(60, {.elements = bytes / 2, .transfer_us = bytes * 0.012});
     ASSERT_THAT(serious_rules(report), ElementsAre("slow-interconnect")) << bytes;
     EXPECT_NEAR(*report.link_bytes_per_second, 125e6, 1e6);
+    EXPECT_EQ(report.findings[0].severity, bytes < 1e6 ? Severity::kSuspect : Severity::kCause);
   }
   EXPECT_THAT(serious_rules(diagnose_exchanges(60, {.elements = 100e3, .transfer_us = 150})),
               ElementsAre("small-collectives"));

@@ -106,7 +106,9 @@ std::optional<Finding> check_exposed_communication(const RuleContext& context) {
   const double unexplained = exposed - explained_seconds(context);
   if (context.share(unexplained) < kSeriousShare || unexplained < exposed / 2) return {};
 
-  const CollectiveRow heaviest = tabulate_collectives(context.analysis).front();
+  const std::vector<CollectiveRow> rows = tabulate_collectives(context.analysis);
+  if (rows.empty()) return {};  // Those that ran were issued outside the steady steps.
+  const CollectiveRow& heaviest = rows.front();
   Finding finding{
       .severity = context.share(unexplained) < kSuspectShare ? Severity::kNote : Severity::kSuspect,
       .seconds_lost = unexplained};

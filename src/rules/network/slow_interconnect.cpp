@@ -93,12 +93,13 @@ std::optional<Finding> check_slow_interconnect(const RuleContext& context) {
                                       return entry.placement.crossing == Crossing::kAcross;
                                     }).count > 0;
 
-  Finding finding{
-      .severity = is_placed && link->is_measured ? Severity::kCause : Severity::kSuspect,
-      .summary = summarise_link(context, *link, crosses),
-      .seconds_lost = traffic.exposed_run(),
-      .basis = link->is_measured ? Basis::kMeasured : Basis::kEstimated,
-      .fix = link_fix(context, *link)};
+  Finding finding{.severity = is_placed && link->is_measured && !link->may_be_latency
+                                  ? Severity::kCause
+                                  : Severity::kSuspect,
+                  .summary = summarise_link(context, *link, crosses),
+                  .seconds_lost = traffic.exposed_run(),
+                  .basis = link->is_measured ? Basis::kMeasured : Basis::kEstimated,
+                  .fix = link_fix(context, *link)};
   finding.evidence.push_back(context.computed(
       fmt::format("{} {} {} and take {}", format_bytes(link->bytes_per_step),
                   crosses ? "leave each node" : "pass between neighbouring ranks",
@@ -111,6 +112,10 @@ std::optional<Finding> check_slow_interconnect(const RuleContext& context) {
                 "even the fastest collectives reach only {}; but not every rank could be compared, "
                 "and a slow {} elsewhere, late for each collective, would look the same",
                 format_link_rate(link->best), context.on_gpu() ? "GPU" : "rank")));
+  if (link->may_be_latency) {
+    finding.evidence.push_back(context.computed(
+        "the messages are small, so an unusually high latency would look the same"));
+  }
   if (const auto* nominal = context.job.link_bytes_per_second.best()) {
     finding.evidence.push_back(
         {nominal->source.path, fmt::format("that is {} of the {} that the link should carry",
