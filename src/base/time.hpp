@@ -26,6 +26,7 @@ struct Interval {
   constexpr Interval clipped_to(Interval other) const {
     return {std::max(start, other.start), std::min(end, other.end)};
   }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison with 0
   auto operator<=>(const Interval&) const = default;
 };
 
