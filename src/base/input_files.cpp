@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -10,7 +11,6 @@
 #include "base/decoders.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include <map>
 
 namespace shardwise {
 namespace {
@@ -18,14 +18,17 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_clutter(std::string_view name) {
-  return (name.starts_with('.') && !is_any(name, {".", "..", ".env", ".deepspeed_env", ".nccl.conf"})) ||
+  return (name.starts_with('.') &&
+          !is_any(name, {".", "..", ".env", ".deepspeed_env", ".nccl.conf"})) ||
          is_any(name, {"__MACOSX", "__pycache__", "site-packages", "node_modules"});
 }
 
 /// How many of a folder's files with this ending are read. Every rank may write a trace or a log.
 size_t most_alike(std::string_view ending) {
   const bool is_numbered = ending.size() > 1 && is_digit(ending.back());
-  return is_numbered || is_any(ending, {"", ".json", ".gz", ".zst", ".log", ".out", ".err", ".txt"}) ? 20'000 : 200;
+  return is_numbered || is_any(ending, {"", ".json", ".gz", ".zst", ".log", ".out", ".err", ".txt"})
+             ? 20'000
+             : 200;
 }
 
 class FileLister {
@@ -72,7 +75,10 @@ class FileLister {
     }
     for (const auto& [ending, count] : alike) {
       if (count <= most_alike(ending)) continue;
-      files_.push_back({path, 0, false, fmt::format("{} more {} files, taken for a dataset", count - most_alike(ending), ending), true});
+      files_.push_back(
+          {path, 0, false,
+           fmt::format("{} more {} files, taken for a dataset", count - most_alike(ending), ending),
+           true});
     }
   }
 

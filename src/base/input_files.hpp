@@ -14,7 +14,7 @@ struct InputFile {
   std::uint64_t size = 0;  ///< on disk; zero for a pipe
   bool named = false;      ///< the user gave this path, and not just a folder above it
   std::string problem;     ///< why there is nothing to read at this path, if so
-  bool is_crowd = false;  ///< it stands for files that were passed over as a dataset
+  bool is_crowd = false;   ///< it stands for files that were passed over as a dataset
 };
 
 /// The files at and below `paths`, each once, in a stable order. Below a folder, hidden entries,

@@ -38,22 +38,39 @@ void add_format(CLI::App& command, std::string& format) {
 void add_report_options(CLI::App& command, DiagnoseOptions& options) {
   add_format(command, options.format);
   command.add_flag("--details", options.details, "In text: every finding in full, and the tables");
-  command.add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")->check(CLI::IsMember({"cause", "suspect"}))->type_name("");
-  command.add_option("--threads", options.threads, "Threads that read (default: the cores, up to 8)")->check(CLI::Range(1, 256).description(""))->type_name("N");
+  command
+      .add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")
+      ->check(CLI::IsMember({"cause", "suspect"}))
+      ->type_name("");
+  command
+      .add_option("--threads", options.threads, "Threads that read (default: the cores, up to 8)")
+      ->check(CLI::Range(1, 256).description(""))
+      ->type_name("N");
   add_job_flags(command, options.flags);
 }
 
 CLI::App* add_compare(CLI::App& app, DiagnoseOptions& options) {
-  CLI::App* command = app.add_subcommand("compare", "What changed between two runs, and what did it cost?");
-  command->add_option("runs", options.paths, "BEFORE and AFTER: each a file, a folder or an archive")->expected(2)->required()->type_name("PATH");
+  CLI::App* command =
+      app.add_subcommand("compare", "What changed between two runs, and what did it cost?");
+  command
+      ->add_option("runs", options.paths, "BEFORE and AFTER: each a file, a folder or an archive")
+      ->expected(2)
+      ->required()
+      ->type_name("PATH");
   add_report_options(*command, options);
-  command->footer("Examples:\n  shardwise compare one-node/ two-nodes/\n  shardwise compare last-week.log today.log --fail-on suspect");
+  command->footer(
+      "Examples:\n  shardwise compare one-node/ two-nodes/\n  shardwise compare last-week.log "
+      "today.log --fail-on suspect");
   return command;
 }
 
 CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
   CLI::App* command = app.add_subcommand("diagnose", "Why is this run slow, and what do I change?");
-  command->add_option("path", options.paths, "Logs, scripts, configs, listings, traces, folders or archives; - for standard input")->type_name("PATH");
+  command
+      ->add_option(
+          "path", options.paths,
+          "Logs, scripts, configs, listings, traces, folders or archives; - for standard input")
+      ->type_name("PATH");
   add_report_options(*command, options);
   command->footer(
       "Examples:\n"

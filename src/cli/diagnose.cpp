@@ -1,10 +1,9 @@
 #include "cli/diagnose.hpp"
 
-
 #include "base/error.hpp"
 #include "cli/job_files.hpp"
-#include "report/formats.hpp"
 #include "report/compare.hpp"
+#include "report/formats.hpp"
 
 namespace shardwise {
 namespace {
@@ -17,7 +16,9 @@ int print_report(const Report& report, const DiagnoseOptions& options, const Con
   } else {
     console.out << render_text(report, {console.colour, options.details, console.width});
   }
-  const bool fails = report.verdict == Verdict::kCause ? !options.fail_on.empty() : report.verdict == Verdict::kSuspect && options.fail_on == "suspect";
+  const bool fails = report.verdict == Verdict::kCause
+                         ? !options.fail_on.empty()
+                         : report.verdict == Verdict::kSuspect && options.fail_on == "suspect";
   return fails ? kThresholdMet : kRan;
 }
 
@@ -27,7 +28,9 @@ int run_diagnose(const DiagnoseOptions& options, const Console& console) {
   Job job;
   state_flags(options.flags, job);
   if (options.paths.empty() && options.flags.empty()) {
-    throw UsageError("give the job's log, launch script, configs or traces, or a folder of them; or describe it with flags (see --help)");
+    throw UsageError(
+        "give the job's log, launch script, configs or traces, or a folder of them; or describe it "
+        "with flags (see --help)");
   }
   read_job_files(options.paths, options.threads, console, job);
   return print_report(diagnose(std::move(job)), options, console);
@@ -36,7 +39,9 @@ int run_diagnose(const DiagnoseOptions& options, const Console& console) {
 int run_compare(const DiagnoseOptions& options, const Console& console) {
   // Sizes and times describe the later run; the rest of the flags describe both.
   JobFlags shared = options.flags;
-  for (const char* name : {"--nodes", "--step-time", "--tokens-per-s", "--total-time", "--baseline-step-time", "--baseline-total-time"}) shared.erase(name);
+  for (const char* name : {"--nodes", "--step-time", "--tokens-per-s", "--total-time",
+                           "--baseline-step-time", "--baseline-total-time"})
+    shared.erase(name);
   Job before;
   Job after;
   state_flags(options.flags, after);

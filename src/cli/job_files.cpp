@@ -1,6 +1,7 @@
 #include "cli/job_files.hpp"
 
 #include <fmt/format.h>
+
 #include "base/error.hpp"
 #include "base/secrets.hpp"
 #include "cli/progress_bar.hpp"
@@ -18,8 +19,10 @@ void warn_about_inputs(const Job& job, bool has_usable, std::ostream& err) {
       if (input.note.empty() || input.bystander != bystanders) continue;
       if ((bystanders && has_usable) || ++count > kMostLines) continue;
       const std::string_view outcome = input.status == InputStatus::kSkipped   ? "skipped: "
-                                       : input.status == InputStatus::kPartial ? "partly read: " : "";
-      err << safe_to_show(fmt::format("shardwise: {}: {}{}", input.path, outcome, input.note)) << '\n';
+                                       : input.status == InputStatus::kPartial ? "partly read: "
+                                                                               : "";
+      err << safe_to_show(fmt::format("shardwise: {}: {}{}", input.path, outcome, input.note))
+          << '\n';
     }
   }
   if (count > kMostLines) err << fmt::format("shardwise: and {} more files\n", count - kMostLines);
@@ -27,21 +30,26 @@ void warn_about_inputs(const Job& job, bool has_usable, std::ostream& err) {
 
 }  // namespace
 
-void read_job_files(const std::vector<std::string>& paths, int threads, const Console& console, Job& job) {
+void read_job_files(const std::vector<std::string>& paths, int threads, const Console& console,
+                    Job& job) {
   if (paths.empty()) return;
   {
     ReadProgress progress;
     const ProgressBar bar(progress, console.shows_progress ? &console.err : nullptr);
     read_inputs(paths, threads, progress, job);
   }
-  const bool has_usable = !job.timelines.empty() || std::ranges::any_of(job.inputs, [](const Input& input) {
-    return input.status != InputStatus::kSkipped && input.kind != "trace";
-  });
+  const bool has_usable =
+      !job.timelines.empty() || std::ranges::any_of(job.inputs, [](const Input& input) {
+        return input.status != InputStatus::kSkipped && input.kind != "trace";
+      });
   warn_about_inputs(job, has_usable, console.err);
   if (has_usable) return;
-  for (const std::string& warning : job.warnings) console.err << "shardwise: " << safe_to_show(warning) << '\n';
-  throw UsageError(fmt::format("nothing usable in {}{}; give a job's log, launch script, configs or traces",
-                               paths.front() == "-" ? "standard input" : paths.front(), paths.size() > 1 ? " or the other paths" : ""));
+  for (const std::string& warning : job.warnings)
+    console.err << "shardwise: " << safe_to_show(warning) << '\n';
+  throw UsageError(
+      fmt::format("nothing usable in {}{}; give a job's log, launch script, configs or traces",
+                  paths.front() == "-" ? "standard input" : paths.front(),
+                  paths.size() > 1 ? " or the other paths" : ""));
 }
 
 }  // namespace shardwise

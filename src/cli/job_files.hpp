@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "cli/console.hpp"
 #include "job/job.hpp"
 
@@ -9,6 +10,7 @@ namespace shardwise {
 
 /// Reads `paths` into `job`, with a progress bar, and warns of each file that could not be used.
 /// Throws UsageError where paths are given and none is usable.
-void read_job_files(const std::vector<std::string>& paths, int threads, const Console& console, Job& job);
+void read_job_files(const std::vector<std::string>& paths, int threads, const Console& console,
+                    Job& job);
 
 }  // namespace shardwise

@@ -1,11 +1,10 @@
 #include "cli/plan.hpp"
 
-
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/secrets.hpp"
-#include "predict/from_job.hpp"
 #include "cli/job_files.hpp"
+#include "predict/from_job.hpp"
 #include "report/plan_formats.hpp"
 
 namespace shardwise {
@@ -23,7 +22,8 @@ int run_plan(const PlanOptions& options, const Console& console) {
   Job job;
   state_flags(options.flags, job);
   read_job_files(options.paths, default_thread_count(), console, job);
-  for (const std::string& warning : job.warnings) console.err << "shardwise: " << safe_to_show(warning) << '\n';
+  for (const std::string& warning : job.warnings)
+    console.err << "shardwise: " << safe_to_show(warning) << '\n';
   const predict::Plan plan =
       or_usage_error(predict::make_plan(or_usage_error(predict::workload_from(job))));
   if (options.format == "json") {

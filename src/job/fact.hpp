@@ -9,10 +9,10 @@ namespace shardwise {
 
 /// How far a source is trusted, weakest first.
 enum class Strength : std::uint8_t {
-  kDefault,     ///< what a framework does when nothing is said
-  kConfigured,  ///< a script or a config sets it
+  kDefault,      ///< what a framework does when nothing is said
+  kConfigured,   ///< a script or a config sets it
   kCommandLine,  ///< the launch command gives it, which overrides a config
-  kRecorded,    ///< the run itself printed or traced it
+  kRecorded,     ///< the run itself printed or traced it
   kFlag,
 };
 
@@ -21,7 +21,7 @@ struct Source {
   std::string path;
   Strength strength = Strength::kRecorded;
   std::int64_t line = 0;      ///< from one; zero where no single line says it
-  std::string text;       ///< the part of that line that says it
+  std::string text;           ///< the part of that line that says it
   bool is_uncertain = false;  ///< set under a condition, or from something that we cannot see
   std::string key;            ///< the setting's name, as the user spelt it
 
@@ -57,7 +57,9 @@ class Fact {
 
   /// The strongest statement, and of equals the first that is certain; null where there is none.
   const Statement* best() const {
-    const auto rank = [](const Statement& s) { return std::pair(s.source.strength, !s.source.is_uncertain); };
+    const auto rank = [](const Statement& s) {
+      return std::pair(s.source.strength, !s.source.is_uncertain);
+    };
     const Statement* found = nullptr;
     for (const Statement& known : statements_) {
       if (found == nullptr || rank(known) > rank(*found)) found = &known;
@@ -92,7 +94,6 @@ class Fact {
     return found != nullptr ? std::optional(found->value) : std::nullopt;
   }
 
-  
   const std::vector<Statement>& statements() const { return statements_; }
 
  private:

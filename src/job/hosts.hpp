@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "job/fact.hpp"
 #include "job/vocabulary.hpp"
 
@@ -23,15 +24,18 @@ struct NcclHost {
   std::optional<Seen<std::string>> version;
   std::optional<Seen<std::vector<std::string>>> adapters;    ///< "mlx5_0"
   std::optional<Seen<std::vector<std::string>>> interfaces;  ///< of the Socket transport
-  std::optional<Source> gpudirect;     ///< a network link that uses it
-  std::optional<Source> no_gpudirect;  ///< one that does not
+  std::optional<Source> gpudirect;                           ///< a network link that uses it
+  std::optional<Source> no_gpudirect;                        ///< one that does not
   std::optional<Source> gpudirect_refused;  ///< NCCL's own word that an adapter lacks it
   std::map<std::string, Seen<std::string>> variables;
 
   /// Takes from another record of the same host whatever this one lacks.
   void fill_from(const NcclHost& other) {
-    const auto fill = [&](auto... members) { ((this->*members = this->*members ? this->*members : other.*members), ...); };
-    fill(&NcclHost::network, &NcclHost::version, &NcclHost::adapters, &NcclHost::interfaces, &NcclHost::gpudirect, &NcclHost::no_gpudirect, &NcclHost::gpudirect_refused);
+    const auto fill = [&](auto... members) {
+      ((this->*members = this->*members ? this->*members : other.*members), ...);
+    };
+    fill(&NcclHost::network, &NcclHost::version, &NcclHost::adapters, &NcclHost::interfaces,
+         &NcclHost::gpudirect, &NcclHost::no_gpudirect, &NcclHost::gpudirect_refused);
     variables.insert(other.variables.begin(), other.variables.end());
   }
 };
@@ -85,7 +89,9 @@ struct Hardware {
   std::vector<Seen<double>> tcp_rates;  ///< bytes per second, by iperf
 
   void add_all(const Hardware& other) {
-    const auto append = [](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); };
+    const auto append = [](auto& to, const auto& from) {
+      to.insert(to.end(), from.begin(), from.end());
+    };
     append(ports, other.ports);
     append(interfaces, other.interfaces);
     append(pcie_links, other.pcie_links);

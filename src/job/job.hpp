@@ -74,12 +74,12 @@ struct Job {
 
   /// litgpt's timer: the last micro-batch of a step, with the step's only gradient sync.
   Fact<double> last_micro_batch_seconds;
-  Fact<double> data_share;        ///< of an iteration, spent waiting for its batch
-  Fact<double> optimizer_share;   ///< of an iteration, spent in the optimizer
-  Fact<double> collective_share;  ///< of all GPU time, in the profiler's printed table
+  Fact<double> data_share;             ///< of an iteration, spent waiting for its batch
+  Fact<double> optimizer_share;        ///< of an iteration, spent in the optimizer
+  Fact<double> collective_share;       ///< of all GPU time, in the profiler's printed table
   Fact<double> step_seconds;           ///< the median optimizer step, warm-up left out
   Fact<double> baseline_step_seconds;  ///< the same timer on one node, or in a healthy run
-  bool is_baseline_spread = false;  ///< that run crossed nodes too
+  bool is_baseline_spread = false;     ///< that run crossed nodes too
   Fact<double> tokens_per_second;      ///< for one GPU
   Fact<double> total_seconds;
   Fact<double> baseline_total_seconds;

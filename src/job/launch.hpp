@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "job/fact.hpp"
 
 namespace shardwise {
@@ -33,7 +34,7 @@ struct Launch {
   Fact<int> allocated_gpus_per_node;
   Fact<int> tasks_per_node;
   Fact<int> cpus_per_task;
-  Fact<bool> asks_for_cpus;  ///< by any means, such as --exclusive
+  Fact<bool> asks_for_cpus;          ///< by any means, such as --exclusive
   Fact<double> locked_memory_bytes;  ///< infinite where unlimited
 
   Fact<int> nodes;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+
 #include "base/enum_array.hpp"
 #include "job/fact.hpp"
 

@@ -7,8 +7,8 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "readers/captures.hpp"
-#include "readers/kineto/trace_reader.hpp"
 #include "readers/joining/text_input.hpp"
+#include "readers/kineto/trace_reader.hpp"
 #include "readers/text/text_reader.hpp"
 
 namespace shardwise {
@@ -20,7 +20,8 @@ constexpr size_t kHeadSize = size_t{64} << 10;
 bool is_documentation(std::string_view path) {
   const std::string name = lower_case(base_name(path));
   const bool is_prose = name.ends_with(".md") || name.ends_with(".rst");
-  return (is_prose && (contains_any(path, {"/docs/", "/doc/"}) || name.starts_with("readme") || name.starts_with("contributing"))) ||
+  return (is_prose && (contains_any(path, {"/docs/", "/doc/"}) || name.starts_with("readme") ||
+                       name.starts_with("contributing"))) ||
          name.starts_with("changelog") || name.starts_with("license") || name.ends_with(".ipynb");
 }
 
@@ -33,13 +34,16 @@ Content unread(Input input) { return {{.input = std::move(input)}}; }
 
 /// A crash can leave a run of zeros in a log, so a few do not make it binary.
 bool is_binary(std::string_view head) {
-  const auto odd = std::ranges::count_if(head, [](char c) { return c > 0 && c < ' ' && !is_space(c) && !contains("\x1b\b\f", {&c, 1}); });
+  const auto odd = std::ranges::count_if(head, [](char c) {
+    return c > 0 && c < ' ' && !is_space(c) && !contains("\x1b\b\f", {&c, 1});
+  });
   return 100 * odd > std::ssize(head) || head.substr(0, 256).find('\0') != std::string_view::npos;
 }
 
 Content read_text_content(const std::string& path, PeekableSource& content, bool named) {
   Content result = unread({.path = path, .kind = "text", .status = InputStatus::kRead});
-  TextInput& text = result.text.emplace(TextInput{.named = named, .facts = read_text(path, content, named, result.input.note)});
+  TextInput& text = result.text.emplace(
+      TextInput{.named = named, .facts = read_text(path, content, named, result.input.note)});
   if (!result.input.note.empty()) result.input.status = InputStatus::kPartial;
   text.documents = split_documents(text.facts);
   return result;
@@ -56,13 +60,24 @@ Content read_content(const std::string& path, PeekableSource& content, bool name
       return unread({.path = path, .kind = "trace", .note = "there is not enough memory for it"});
     }
   }
-  if (head.empty() && !content.failure().empty()) return unread({.path = path, .note = content.failure()});
-  if (trim(head).empty()) return unread({.path = path, .kind = "empty", .note = "the file is empty", .bystander = !named && path.ends_with(".py")});
+  if (head.empty() && !content.failure().empty())
+    return unread({.path = path, .note = content.failure()});
+  if (trim(head).empty())
+    return unread({.path = path,
+                   .kind = "empty",
+                   .note = "the file is empty",
+                   .bystander = !named && path.ends_with(".py")});
   if (is_binary(head)) {
-    return unread({.path = path, .kind = "binary", .note = "binary data, not a trace, a log or a config", .bystander = !named});
+    return unread({.path = path,
+                   .kind = "binary",
+                   .note = "binary data, not a trace, a log or a config",
+                   .bystander = !named});
   }
   if (!named && is_documentation(path)) {
-    return unread({.path = path, .kind = "text", .note = "documentation, whose examples are not this run's", .bystander = true});
+    return unread({.path = path,
+                   .kind = "text",
+                   .note = "documentation, whose examples are not this run's",
+                   .bystander = true});
   }
   return read_text_content(path, content, named);
 }
@@ -70,7 +85,10 @@ Content read_content(const std::string& path, PeekableSource& content, bool name
 std::vector<Content> read_file(const InputFile& file, int threads, ByteCounter& counter) {
   std::vector<Content> contents;
   const auto fail = [&](const std::string& path, const std::string& cause) {
-    contents.push_back(unread({.path = path, .note = cause, .bystander = file.is_crowd || (!file.named && cause.ends_with("checkpoint"))}));
+    contents.push_back(
+        unread({.path = path,
+                .note = cause,
+                .bystander = file.is_crowd || (!file.named && cause.ends_with("checkpoint"))}));
   };
   if (!file.problem.empty()) {
     fail(file.path, file.problem);
@@ -80,17 +98,21 @@ std::vector<Content> read_file(const InputFile& file, int threads, ByteCounter& 
   constexpr int kMostUseless = 200;
   int useless = 0;
   const auto read = [&](const std::string& path, PeekableSource& content) {
-    const Content& last = contents.emplace_back(read_content(path, content, file.named && path == file.path, threads));
-    useless = last.input.kind == "trace" || (last.text && !last.text->facts.kinds.empty()) ? 0 : useless + 1;
+    const Content& last = contents.emplace_back(
+        read_content(path, content, file.named && path == file.path, threads));
+    useless = last.input.kind == "trace" || (last.text && !last.text->facts.kinds.empty())
+                  ? 0
+                  : useless + 1;
   };
-  visit_contents(file.path, counter, {read, fail, [&] { return file.named || useless < kMostUseless; }});
+  visit_contents(file.path, counter,
+                 {read, fail, [&] { return file.named || useless < kMostUseless; }});
   return contents;
 }
 
 /// Small files are read side by side. Large ones take turns and share the threads, so that only
 /// one of them has its events in memory.
 std::vector<std::vector<Content>> read_files(const std::vector<InputFile>& files, int threads,
-                                                   ByteCounter& counter) {
+                                             ByteCounter& counter) {
   constexpr std::uint64_t kLargeFile = std::uint64_t{16} << 20;
   std::vector<std::vector<Content>> results(files.size());
   std::vector<size_t> small;
@@ -148,7 +170,7 @@ void read_inputs(const std::vector<std::string>& paths, int threads, ReadProgres
         captures.push_back(std::move(timeline));
       }
       if (trace.text) texts.emplace_back(std::move(*trace.text)).input = job.inputs.size();
- job.inputs.push_back(std::move(trace.input));
+      job.inputs.push_back(std::move(trace.input));
     }
   }
   join_texts(std::move(texts), job);

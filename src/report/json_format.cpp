@@ -87,10 +87,12 @@ Json job_json(const Report& report) {
           {"gpu", text_or_null(job.gpu_name.value().value_or(""))},
           {"wrapper", or_null(analysis.layout.wrapper)},
           {"tp", or_null(report.tensor_parallel())},
-          {"grad_accum", positive_or_null(job.accumulation.value().value_or(analysis.layout.micro_batches))},
- {"framework", or_null(job.framework.value())},
- {"model", text_or_null(job.model_name.value().value_or(""))},
- {"predicted_step_seconds", scaled(report.pace.is_prediction_a_ceiling ? std::nullopt : report.pace.predicted, 1)}};
+          {"grad_accum",
+           positive_or_null(job.accumulation.value().value_or(analysis.layout.micro_batches))},
+          {"framework", or_null(job.framework.value())},
+          {"model", text_or_null(job.model_name.value().value_or(""))},
+          {"predicted_step_seconds",
+           scaled(report.pace.is_prediction_a_ceiling ? std::nullopt : report.pace.predicted, 1)}};
 }
 
 Json rank_json(const RankAnalysis& rank) {
@@ -160,7 +162,7 @@ Json finding_json(const Finding& finding, const Report& report) {
           {"summary", safe_to_show(finding.summary)},
           {"seconds_lost", scaled(finding.seconds_lost, 1)},
           {"expected_step_seconds", scaled(report.step_seconds_without(finding), 1)},
-{"basis", name_of(finding.basis)},
+          {"basis", name_of(finding.basis)},
           {"ranks", finding.ranks},
           {"evidence", array_of(finding.evidence, evidence_json)},
           {"fix", safe_to_show(finding.fix)},
@@ -169,11 +171,22 @@ Json finding_json(const Finding& finding, const Report& report) {
 }
 
 Json comparison_json(const Comparison& comparison) {
-  const auto change = [](const TimeChange& time) { return Json{{"name", time.name}, {"before_seconds", rounded(time.before)}, {"after_seconds", rounded(time.after)}}; };
-  const auto difference = [](const Difference& d) { return Json{{"name", safe_to_show(d.name)}, {"before", text_or_null(d.before)}, {"after", text_or_null(d.after)}}; };
-  return {{"step", comparison.step ? change(*comparison.step) : Json()}, {"settings", array_of(comparison.differences, difference)},
-          {"parts", array_of(comparison.parts, change)}, {"collectives", array_of(comparison.collectives, change)},
-          {"kernels", array_of(comparison.kernels, change)}, {"resolved", comparison.resolved}};
+  const auto change = [](const TimeChange& time) {
+    return Json{{"name", time.name},
+                {"before_seconds", rounded(time.before)},
+                {"after_seconds", rounded(time.after)}};
+  };
+  const auto difference = [](const Difference& d) {
+    return Json{{"name", safe_to_show(d.name)},
+                {"before", text_or_null(d.before)},
+                {"after", text_or_null(d.after)}};
+  };
+  return {{"step", comparison.step ? change(*comparison.step) : Json()},
+          {"settings", array_of(comparison.differences, difference)},
+          {"parts", array_of(comparison.parts, change)},
+          {"collectives", array_of(comparison.collectives, change)},
+          {"kernels", array_of(comparison.kernels, change)},
+          {"resolved", comparison.resolved}};
 }
 
 }  // namespace
@@ -186,17 +199,17 @@ std::string render_json(const Report& report) {
   const auto unchecked_json = [](const Unchecked& gap) {
     return Json{{"what", safe_to_show(gap.what)}, {"remedy", gap.remedy}};
   };
-  Json json{
-      {"schema", kSchema},
-      {"verdict", name_of(report.verdict)},
-      {"inputs", array_of(report.job->inputs, input_json)},
-      {"job", job_json(report)},
-      {"mean_step", known_if(analysis.has_steps && analysis.has_breakdown(), step)},
-      {"findings", array_of(report.findings, [&](const Finding& f) { return finding_json(f, report); })},
-      {"not_checked", array_of(report.unchecked, unchecked_json)},
-      {"warnings", array_of(report.warnings, text_or_null)},
-      {"collectives", array_of(report.collectives, collective_json)},
-      {"ranks", array_of(report.all_ranks(), [](auto* rank) { return rank_json(*rank); })}};
+  Json json{{"schema", kSchema},
+            {"verdict", name_of(report.verdict)},
+            {"inputs", array_of(report.job->inputs, input_json)},
+            {"job", job_json(report)},
+            {"mean_step", known_if(analysis.has_steps && analysis.has_breakdown(), step)},
+            {"findings",
+             array_of(report.findings, [&](const Finding& f) { return finding_json(f, report); })},
+            {"not_checked", array_of(report.unchecked, unchecked_json)},
+            {"warnings", array_of(report.warnings, text_or_null)},
+            {"collectives", array_of(report.collectives, collective_json)},
+            {"ranks", array_of(report.all_ranks(), [](auto* rank) { return rank_json(*rank); })}};
   if (report.comparison) json["differences"] = comparison_json(*report.comparison);
   return json.dump(2) + '\n';
 }

@@ -11,8 +11,10 @@
 namespace shardwise {
 
 std::optional<Verdict> worst_verdict(const std::vector<Finding>& findings) {
-  if (std::ranges::count(findings, Severity::kCause, &Finding::severity) > 0) return Verdict::kCause;
-  return std::ranges::any_of(findings, &Finding::is_serious) ? std::optional(Verdict::kSuspect) : std::nullopt;
+  if (std::ranges::count(findings, Severity::kCause, &Finding::severity) > 0)
+    return Verdict::kCause;
+  return std::ranges::any_of(findings, &Finding::is_serious) ? std::optional(Verdict::kSuspect)
+                                                             : std::nullopt;
 }
 
 Report diagnose(Job job) {
@@ -25,13 +27,18 @@ Report diagnose(Job job) {
   report.pace = measure_pace(*report.job);
   const Pace& pace = report.pace;
   report.findings = judge(*report.job, report.analysis, pace);
-  if (!report.link_bytes_per_second && pace.measured_rate) report.link_bytes_per_second = pace.measured_rate->value;
-  if (!report.link_bytes_per_second && std::ranges::count(report.findings, "slow-interconnect", &Finding::rule) > 0) {
+  if (!report.link_bytes_per_second && pace.measured_rate)
+    report.link_bytes_per_second = pace.measured_rate->value;
+  if (!report.link_bytes_per_second &&
+      std::ranges::count(report.findings, "slow-interconnect", &Finding::rule) > 0) {
     report.link_bytes_per_second = pace.implied_rate;
   }
-  report.unchecked = report.has_traces() ? find_unchecked(report.analysis) : find_unchecked_without_traces(*report.job, pace);
+  report.unchecked = report.has_traces() ? find_unchecked(report.analysis)
+                                         : find_unchecked_without_traces(*report.job, pace);
   if (!report.job->nccl_hosts.empty()) {
-    std::erase_if(report.unchecked, [&](const Unchecked& gap) { return report.has_traces() && gap.what.starts_with("Which network"); });
+    std::erase_if(report.unchecked, [&](const Unchecked& gap) {
+      return report.has_traces() && gap.what.starts_with("Which network");
+    });
   }
   report.warnings = report.job->warnings;
   for (std::string& warning : find_contradictions(*report.job, report.analysis)) {
@@ -39,7 +46,8 @@ Report diagnose(Job job) {
   }
   std::ranges::move(find_trace_doubts(report.analysis), std::back_inserter(report.warnings));
   const bool is_healthy = report.has_traces() ? shows_health(report.analysis) : pace.is_on_pace;
-  report.verdict = worst_verdict(report.findings).value_or(is_healthy ? Verdict::kHealthy : Verdict::kInconclusive);
+  report.verdict = worst_verdict(report.findings)
+                       .value_or(is_healthy ? Verdict::kHealthy : Verdict::kInconclusive);
   return report;
 }
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "analysis/traffic.hpp"
+#include "report/comparison.hpp"
 #include "rules/finding.hpp"
 #include "rules/pace.hpp"
-#include "report/comparison.hpp"
 
 namespace shardwise {
 
@@ -27,7 +27,8 @@ struct Report {
   Analysis analysis;
   Pace pace;
   std::vector<CollectiveRow> collectives;
-  /// What the link between nodes delivered, as traces or a benchmark measure it, or as the slowness implies.
+  /// What the link between nodes delivered, as traces or a benchmark measure it, or as the slowness
+  /// implies.
   std::optional<double> link_bytes_per_second;
   std::vector<Finding> findings;
   std::vector<Unchecked> unchecked;

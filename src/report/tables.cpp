@@ -93,11 +93,14 @@ Table input_table(const Report& report) {
   return table;
 }
 
-Table change_table(std::string title, const std::vector<TimeChange>& changes, double least_seconds) {
+Table change_table(std::string title, const std::vector<TimeChange>& changes,
+                   double least_seconds) {
   Table table{std::move(title), {{"", "before", "after", "change"}}};
   for (const TimeChange& change : changes) {
     if (std::abs(change.growth()) < least_seconds) continue;
-    table.rows.push_back({change.name, format_seconds(change.before), format_seconds(change.after), (change.growth() < 0 ? "-" : "+") + format_seconds(std::abs(change.growth()))});
+    table.rows.push_back(
+        {change.name, format_seconds(change.before), format_seconds(change.after),
+         (change.growth() < 0 ? "-" : "+") + format_seconds(std::abs(change.growth()))});
   }
   return table;
 }
@@ -109,17 +112,24 @@ std::vector<Table> comparison_tables(const Report& report, bool in_full) {
   constexpr size_t kMostDifferences = 12;
   const Comparison& comparison = *report.comparison;
   Table differences{"What differs (- where the files do not say)", {{"", "before", "after"}}};
-  const auto cell = [](const std::string& value) { return value.empty() ? "-" : shortened(value, 36); };
+  const auto cell = [](const std::string& value) {
+    return value.empty() ? "-" : shortened(value, 36);
+  };
   for (const Difference& difference : comparison.differences) {
     if (!in_full && differences.rows.size() > kMostDifferences) {
-      differences.rows.push_back({fmt::format("and {} more", comparison.differences.size() - kMostDifferences), "", ""});
+      differences.rows.push_back(
+          {fmt::format("and {} more", comparison.differences.size() - kMostDifferences), "", ""});
       break;
     }
     differences.rows.push_back({difference.name, cell(difference.before), cell(difference.after)});
   }
-  const double least = in_full || !comparison.step ? 0 : 0.02 * std::max(comparison.step->before, comparison.step->after);
-  std::vector<Table> tables{differences, change_table("A step by part", comparison.parts, least),
-                            change_table("Exposed time by collective", comparison.collectives, least), change_table("Compute by kernel family", comparison.kernels, least)};
+  const double least = in_full || !comparison.step
+                           ? 0
+                           : 0.02 * std::max(comparison.step->before, comparison.step->after);
+  std::vector<Table> tables{
+      differences, change_table("A step by part", comparison.parts, least),
+      change_table("Exposed time by collective", comparison.collectives, least),
+      change_table("Compute by kernel family", comparison.kernels, least)};
   std::erase_if(tables, [](const Table& table) { return table.rows.size() < 2; });
   return tables;
 }

@@ -17,7 +17,8 @@ class TextWriter : TextPage {
 
   std::string write() {
     paragraph(describe_job(report_), 0, 0, kBold);
-    if (const std::string step = describe_step(report_); !step.empty()) paragraph(step, 0, 0, kBold);
+    if (const std::string step = describe_step(report_); !step.empty())
+      paragraph(step, 0, 0, kBold);
     if (report_.analysis.has_breakdown() && !report_.comparison) bars();
     if (const std::string verdict = describe_verdict(report_); !verdict.empty()) {
       out_ += '\n';

@@ -17,7 +17,10 @@ std::string describe_hardware(const Report& report) {
   const std::optional<int> world = analysis.topology.world_size();
   const bool is_anonymous = !report.has_traces() && !report.job->gpu_name.value();
   std::string text = world ? fmt::format("{} x {}", *world, device) : device;
-  if (is_anonymous) text = world ? counted(*world, "rank") : analysis.topology.nodes() ? "A job" : "A job of unknown size";
+  if (is_anonymous)
+    text = world                       ? counted(*world, "rank")
+           : analysis.topology.nodes() ? "A job"
+                                       : "A job of unknown size";
   if (const std::optional<int> nodes = analysis.topology.nodes(); nodes && world != 1) {
     text += " on " + counted(*nodes, "node");
   }
@@ -26,7 +29,9 @@ std::string describe_hardware(const Report& report) {
 
 std::string describe_layout(const Report& report) {
   const Layout& layout = report.analysis.layout;
-  std::string text(layout.wrapper ? name_of(*layout.wrapper) : report.job->framework.value() ? name_of(*report.job->framework.value()) : "");
+  std::string text(layout.wrapper                  ? name_of(*layout.wrapper)
+                   : report.job->framework.value() ? name_of(*report.job->framework.value())
+                                                   : "");
   if (const std::optional<Strategy> strategy = report.strategy();
       strategy && !(strategy == Strategy::kDdp && layout.wrapper == Wrapper::kDdp)) {
     const EnumArray<Strategy, std::string_view> words{"full shard", "shard-grad-op", "hybrid shard",
@@ -38,16 +43,27 @@ std::string describe_layout(const Report& report) {
 
 /// From the run's own timer.
 std::string describe_pace(const Pace& pace) {
-  if (!pace.timer) return pace.slowdown ? fmt::format("The run takes {} times as long as its baseline.", format_number(pace.slowdown->value)) : "";
-  std::string text = fmt::format("{} takes {}", pace.times_last_micro_batch ? "The last micro-batch of a step" : "A step", format_seconds(pace.timer->value));
-  if (pace.baseline) text += fmt::format(", against a baseline of {}", format_seconds(pace.baseline->value));
+  if (!pace.timer)
+    return pace.slowdown ? fmt::format("The run takes {} times as long as its baseline.",
+                                       format_number(pace.slowdown->value))
+                         : "";
+  std::string text = fmt::format(
+      "{} takes {}", pace.times_last_micro_batch ? "The last micro-batch of a step" : "A step",
+      format_seconds(pace.timer->value));
+  if (pace.baseline)
+    text += fmt::format(", against a baseline of {}", format_seconds(pace.baseline->value));
   text += ".";
   if (pace.times_last_micro_batch && pace.step_seconds) {
-    text += fmt::format(" litgpt times only that one; a whole step takes about {}, {} times the baseline's.", format_seconds(*pace.step_seconds),
-                        format_number(*pace.step_seconds / (*pace.step_seconds - pace.timer->value + pace.baseline->value)));
+    text += fmt::format(
+        " litgpt times only that one; a whole step takes about {}, {} times the baseline's.",
+        format_seconds(*pace.step_seconds),
+        format_number(*pace.step_seconds /
+                      (*pace.step_seconds - pace.timer->value + pace.baseline->value)));
   } else if (pace.predicted && !pace.baseline) {
     const bool has_link = pace.workload->cluster.nodes > 1;
-    text += fmt::format(" {} should take {} {}.", has_link ? "On a sound network it" : "It", pace.is_prediction_a_ceiling ? "at most" : "about", format_seconds(*pace.predicted));
+    text += fmt::format(" {} should take {} {}.", has_link ? "On a sound network it" : "It",
+                        pace.is_prediction_a_ceiling ? "at most" : "about",
+                        format_seconds(*pace.predicted));
   }
   return text;
 }
@@ -57,11 +73,14 @@ std::string describe_files(const Report& report) {
   std::vector<std::string> names;
   for (const Input& input : report.job->inputs) {
     if (input.status == InputStatus::kSkipped || input.kind == "trace") continue;
-    names.push_back(fmt::format("{} ({})", input.path == "-" ? "standard input" : describe_source({input.path}, false), input.kind));
+    names.push_back(fmt::format(
+        "{} ({})", input.path == "-" ? "standard input" : describe_source({input.path}, false),
+        input.kind));
   }
   const size_t more = names.size() - std::min(names.size(), kMostNamed);
   names.resize(names.size() - more);
-  return fmt::format("{}{}", fmt::join(names, ", "), more > 0 ? fmt::format(" and {} more", more) : "");
+  return fmt::format("{}{}", fmt::join(names, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 }  // namespace
@@ -76,7 +95,8 @@ std::string describe_job(const Report& report) {
   }
   if (layout.micro_batches > 1)
     pieces.push_back(fmt::format("{} micro-batches a step", layout.micro_batches));
-  if (const std::optional<std::string> name = report.job->model_name.value()) pieces.push_back(shortened(name->substr(name->find_last_of('/', name->size() - 2) + 1), 40));
+  if (const std::optional<std::string> name = report.job->model_name.value())
+    pieces.push_back(shortened(name->substr(name->find_last_of('/', name->size() - 2) + 1), 40));
   std::erase(pieces, "");
   return fmt::format("{}", fmt::join(pieces, ", "));
 }
@@ -85,7 +105,9 @@ std::string describe_step(const Report& report) {
   const Analysis& analysis = report.analysis;
   if (report.comparison && report.comparison->step) {
     const TimeChange& step = *report.comparison->step;
-    return fmt::format("The {} went from {} to {}: {} times as long.", step.name, format_seconds(step.before), format_seconds(step.after), format_number(ratio(step.after, step.before)));
+    return fmt::format("The {} went from {} to {}: {} times as long.", step.name,
+                       format_seconds(step.before), format_seconds(step.after),
+                       format_number(ratio(step.after, step.before)));
   }
   if (!report.has_traces()) return describe_pace(report.pace);
   const double mean = analysis.step_seconds();
@@ -105,10 +127,15 @@ std::string describe_step(const Report& report) {
 std::string describe_verdict(const Report& report) {
   switch (report.verdict) {
     case Verdict::kHealthy:
-      if (report.comparison) return report.comparison->resolved.empty() ? "No regression." : fmt::format("No regression. No longer found: {}.", fmt::join(report.comparison->resolved, ", "));
+      if (report.comparison)
+        return report.comparison->resolved.empty()
+                   ? "No regression."
+                   : fmt::format("No regression. No longer found: {}.",
+                                 fmt::join(report.comparison->resolved, ", "));
       return "This run looks healthy: nothing that was checked points to a fault.";
     case Verdict::kInconclusive:
-      if (report.pace.is_slow && !report.has_traces()) return "This run is slower than it should be, and this input does not show why.";
+      if (report.pace.is_slow && !report.has_traces())
+        return "This run is slower than it should be, and this input does not show why.";
       return "No cause was found, but this input does not show that the run is healthy.";
     case Verdict::kSuspect:
       return "No cause is proven. Confirm a suspect before you act on it.";
@@ -121,9 +148,13 @@ std::string describe_cost(const Finding& finding, const Report& report) {
   if (!finding.seconds_lost || *finding.seconds_lost <= 0) return "";
   const std::optional<double> step = report.costed_step_seconds();
   const std::optional<double> without = report.step_seconds_without(finding);
-  return fmt::format("{} {} a step{} ({}){}", finding.severity == Severity::kSuspect ? "may cost" : "costs about",
-                     format_seconds(*finding.seconds_lost), step ? ", " + format_percent(ratio(*finding.seconds_lost, *step)) : "",
-                     name_of(finding.basis), without && finding.is_serious() ? "; mended, a step takes about " + format_seconds(*without) : "");
+  return fmt::format(
+      "{} {} a step{} ({}){}", finding.severity == Severity::kSuspect ? "may cost" : "costs about",
+      format_seconds(*finding.seconds_lost),
+      step ? ", " + format_percent(ratio(*finding.seconds_lost, *step)) : "",
+      name_of(finding.basis),
+      without && finding.is_serious() ? "; mended, a step takes about " + format_seconds(*without)
+                                      : "");
 }
 
 std::string describe_source(const Evidence& evidence, bool whole_path) {
@@ -140,10 +171,14 @@ std::string describe_inputs(const Report& report) {
   const std::string files = describe_files(report);
   const auto skipped = with(InputStatus::kSkipped);
   const std::string rest = skipped > 0 ? "; skipped " + counted(skipped, "file") + "." : ".";
-  if (!report.has_traces()) return files.empty() ? "Judged from the flags alone" + rest : "Read " + files + rest;
-  const auto traces = std::ranges::count_if(report.job->inputs, [](auto& input) { return input.kind == "trace" && input.status != InputStatus::kSkipped; });
+  if (!report.has_traces())
+    return files.empty() ? "Judged from the flags alone" + rest : "Read " + files + rest;
+  const auto traces = std::ranges::count_if(report.job->inputs, [](auto& input) {
+    return input.kind == "trace" && input.status != InputStatus::kSkipped;
+  });
   std::string text = "Read " + (files.empty() ? "" : files + ", and ") + counted(traces, "trace");
-  if (const auto partial = with(InputStatus::kPartial)) text += fmt::format(" ({} partial)", partial);
+  if (const auto partial = with(InputStatus::kPartial))
+    text += fmt::format(" ({} partial)", partial);
   std::vector<int> ranks;
   for (const Timeline& timeline : report.job->timelines) {
     if (timeline.rank) ranks.push_back(*timeline.rank);

@@ -16,8 +16,9 @@ void report_disagreement(std::string_view subject, const Fact<Value>& fact, Stre
   for (const auto& [value, source] : fact.statements()) {
     // A config's value may be overridden, and a benchmark's need not be the job's.
     if (value == best->value || source.strength < least || source.is_uncertain) continue;
-    warnings.push_back(fmt::format("The inputs disagree on {}: {} in {}, but {} in {}. Are they from one run?", subject,
-                                   best->value, best->source.path, value, source.path));
+    warnings.push_back(
+        fmt::format("The inputs disagree on {}: {} in {}, but {} in {}. Are they from one run?",
+                    subject, best->value, best->source.path, value, source.path));
     return;
   }
 }
@@ -30,22 +31,27 @@ std::vector<std::string> find_contradictions(const Job& job, const Analysis& ana
   report_disagreement("the number of nodes", job.nodes, Strength::kCommandLine, warnings);
   report_disagreement("the NCCL version", job.nccl_version, Strength::kRecorded, warnings);
   // A flag has its own names for GPUs.
-  if (job.gpu_name.value() && job.gpu_name.best()->source.strength != Strength::kFlag && !job.timelines.empty()) {
+  if (job.gpu_name.value() && job.gpu_name.best()->source.strength != Strength::kFlag &&
+      !job.timelines.empty()) {
     report_disagreement("the GPU", job.gpu_name, Strength::kRecorded, warnings);
   }
 
   const std::optional<Strategy> told = job.strategy.value();
   const std::optional<Strategy> shown = analysis.layout.strategy;
   if (told && shown && told != shown) {
-    warnings.push_back(fmt::format("{} says {}, but the traces show {}.", job.strategy.best()->source.path, name_of(*told),
+    warnings.push_back(fmt::format("{} says {}, but the traces show {}.",
+                                   job.strategy.best()->source.path, name_of(*told),
                                    name_of(*shown)));
   }
   const std::optional<int> nodes = job.nodes.value();
   const std::optional<int> per_node = job.gpus_per_node.value();
   const std::optional<int> world = job.world_size.value();
   const int divisor = nodes.value_or(1) * per_node.value_or(1);
-  const auto is_flag = [](const Fact<int>& fact) { return fact.value() && fact.best()->source.strength == Strength::kFlag; };
-  if ((is_flag(job.nodes) || is_flag(job.gpus_per_node)) && world && (nodes && per_node ? divisor != *world : *world % divisor != 0)) {
+  const auto is_flag = [](const Fact<int>& fact) {
+    return fact.value() && fact.best()->source.strength == Strength::kFlag;
+  };
+  if ((is_flag(job.nodes) || is_flag(job.gpus_per_node)) && world &&
+      (nodes && per_node ? divisor != *world : *world % divisor != 0)) {
     warnings.push_back(
         fmt::format("--nodes and --gpus-per-node do not fit the {} that the files state.",
                     counted(*world, "rank")));
@@ -55,8 +61,8 @@ std::vector<std::string> find_contradictions(const Job& job, const Analysis& ana
     if (!timeline.host.empty()) hosts.insert(timeline.host);
   }
   if (nodes && std::ssize(hosts) > *nodes) {
-    warnings.push_back(
-        fmt::format("{} says {}, but the traces name {} hosts.", job.nodes.best()->source.path, *nodes, hosts.size()));
+    warnings.push_back(fmt::format("{} says {}, but the traces name {} hosts.",
+                                   job.nodes.best()->source.path, *nodes, hosts.size()));
   }
   return warnings;
 }

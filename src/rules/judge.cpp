@@ -11,7 +11,9 @@ namespace {
 std::pair<bool, double> importance(const Finding& finding, double step_seconds) {
   const double weight = finding.severity == Severity::kSuspect ? 0.5 : 1;
   const double usual = std::ranges::find(all_rules(), finding.rule, &Rule::id)->usual_share;
-  return {finding.is_serious(), weight * (finding.seconds_lost && step_seconds > 0 ? *finding.seconds_lost / step_seconds : usual)};
+  return {finding.is_serious(),
+          weight * (finding.seconds_lost && step_seconds > 0 ? *finding.seconds_lost / step_seconds
+                                                             : usual)};
 }
 
 void put_in_order(std::vector<Finding>& findings, double step_seconds) {
@@ -45,9 +47,11 @@ void allow_for_weak_input(const Analysis& analysis, Finding& finding) {
 std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) {
   const bool has_traces = !context.analysis.ranks.empty() && rule.in_traces != nullptr;
   std::optional<Finding> traced = has_traces ? rule.in_traces(context) : std::nullopt;
-  std::optional<Finding> stated = rule.in_statements != nullptr ? rule.in_statements(context) : std::nullopt;
+  std::optional<Finding> stated =
+      rule.in_statements != nullptr ? rule.in_statements(context) : std::nullopt;
   if (!traced) {
-    const bool is_refuted = has_traces && context.has_timed_traces() && context.on_gpu() && rule.id != "straggler";
+    const bool is_refuted =
+        has_traces && context.has_timed_traces() && context.on_gpu() && rule.id != "straggler";
     if (stated && stated->is_serious() && is_refuted) {
       stated->severity = Severity::kNote;
       stated->summary += "; but the traces show no such cost";
@@ -58,7 +62,8 @@ std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) 
   if (rule.id == "slow-interconnect") traced->caused_by = context.cause_of_slow_link();
   if (rule.id == "dataloader-stall") traced->caused_by = context.first_serious({"cpu-starved"});
   if (stated) {
-    traced->evidence.insert(traced->evidence.end(), stated->evidence.begin(), stated->evidence.end());
+    traced->evidence.insert(traced->evidence.end(), stated->evidence.begin(),
+                            stated->evidence.end());
     traced->fix = stated->fix;
     if (traced->caused_by.empty()) traced->caused_by = stated->caused_by;
     if (traced->is_serious()) traced->severity = std::min(traced->severity, stated->severity);
@@ -70,7 +75,9 @@ std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) 
 void pass_costs_to_roots(std::vector<Finding>& findings) {
   for (auto symptom = findings.rbegin(); symptom != findings.rend(); ++symptom) {
     const auto root = std::ranges::find(findings, symptom->caused_by, &Finding::rule);
-    if (root == findings.end() || root->seconds_lost || !symptom->seconds_lost || symptom->rule == "full-shard-across-nodes") continue;
+    if (root == findings.end() || root->seconds_lost || !symptom->seconds_lost ||
+        symptom->rule == "full-shard-across-nodes")
+      continue;
     root->seconds_lost = symptom->seconds_lost;
     root->basis = Basis::kEstimated;
   }
@@ -88,9 +95,11 @@ std::vector<Finding> judge(const Job& job, const Analysis& analysis, const Pace&
     }
   }
   pass_costs_to_roots(findings);
-  put_in_order(findings, analysis.ranks.empty() ? pace.step_seconds.value_or(0) : analysis.step_seconds());
+  put_in_order(findings,
+               analysis.ranks.empty() ? pace.step_seconds.value_or(0) : analysis.step_seconds());
   for (Finding& finding : findings) {
-    const bool quotes_a_line = std::ranges::any_of(finding.evidence, [](const Evidence& e) { return e.line.has_value(); });
+    const bool quotes_a_line =
+        std::ranges::any_of(finding.evidence, [](const Evidence& e) { return e.line.has_value(); });
     if (!analysis.ranks.empty() && !quotes_a_line) allow_for_weak_input(analysis, finding);
     if (finding.severity != Severity::kSuspect) {
       finding.confirm.clear();

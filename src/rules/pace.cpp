@@ -17,35 +17,45 @@ using predict::Workload;
 constexpr double kSlowestFabric = 100 * kBytesPerGigabit;
 
 std::optional<Seen<double>> seen_of(const Fact<double>& fact) {
-  return fact.best() != nullptr ? std::optional(Seen{fact.best()->value, fact.best()->source}) : std::nullopt;
+  return fact.best() != nullptr ? std::optional(Seen{fact.best()->value, fact.best()->source})
+                                : std::nullopt;
 }
 
 void find_timer(const Job& job, Pace& pace) {
-  const double tokens = 1.0 * job.micro_batch.value().value_or(0) * job.sequence_length.value().value_or(0) *
-                        job.accumulation.value().value_or(1) / job.tensor_parallel.value().value_or(1);
+  const double tokens =
+      1.0 * job.micro_batch.value().value_or(0) * job.sequence_length.value().value_or(0) *
+      job.accumulation.value().value_or(1) / job.tensor_parallel.value().value_or(1);
   const std::optional<Seen<double>> rate = seen_of(job.tokens_per_second);
   const std::optional<Seen<double>> total = seen_of(job.total_seconds);
   pace.timer = seen_of(job.step_seconds);
   const bool is_flagged = pace.timer && pace.timer->source.strength == Strength::kFlag;
-  if (!is_flagged && rate && tokens > 0 && (!pace.timer || rate->source.strength == Strength::kFlag)) pace.timer = {tokens / rate->value, rate->source};
-  if (!pace.timer && total && job.total_steps.value()) pace.timer = {total->value / *job.total_steps.value(), total->source};
+  if (!is_flagged && rate && tokens > 0 &&
+      (!pace.timer || rate->source.strength == Strength::kFlag))
+    pace.timer = {tokens / rate->value, rate->source};
+  if (!pace.timer && total && job.total_steps.value())
+    pace.timer = {total->value / *job.total_steps.value(), total->source};
   if (!pace.timer) {
     pace.timer = seen_of(job.last_micro_batch_seconds);
     pace.times_last_micro_batch = pace.timer.has_value();
   }
 
   pace.baseline = seen_of(job.baseline_step_seconds);
-  if (const std::optional<Seen<double>> whole = seen_of(job.baseline_total_seconds); whole && !pace.baseline) {
+  if (const std::optional<Seen<double>> whole = seen_of(job.baseline_total_seconds);
+      whole && !pace.baseline) {
     if (total) pace.slowdown = {total->value / whole->value, whole->source};
-    if (pace.timer && total) pace.baseline = {pace.timer->value / pace.slowdown->value, whole->source};
-    if (!total && job.total_steps.value()) pace.baseline = {whole->value / *job.total_steps.value(), whole->source};
+    if (pace.timer && total)
+      pace.baseline = {pace.timer->value / pace.slowdown->value, whole->source};
+    if (!total && job.total_steps.value())
+      pace.baseline = {whole->value / *job.total_steps.value(), whole->source};
   }
   if (!pace.timer) return;
-  if (pace.baseline) pace.slowdown = {pace.timer->value / pace.baseline->value, pace.baseline->source};
+  if (pace.baseline)
+    pace.slowdown = {pace.timer->value / pace.baseline->value, pace.baseline->source};
   if (!pace.times_last_micro_batch) {
     pace.step_seconds = pace.timer->value;
   } else if (pace.baseline) {
-    pace.step_seconds = pace.timer->value + (job.accumulation.value().value_or(1) - 1) * pace.baseline->value;
+    pace.step_seconds =
+        pace.timer->value + (job.accumulation.value().value_or(1) - 1) * pace.baseline->value;
   }
 }
 
@@ -55,8 +65,10 @@ void find_rates(const Job& job, Pace& pace) {
     if (rate > 0 && (!known || rate > known->value)) known = {rate, source};
   };
   for (const CollectiveBenchmark& run : job.hardware.benchmarks) {
-    const bool crosses = run.hosts.size() > 1 || (run.hosts.empty() && spread_of(job) == Spread::kSeveralNodes);
-    if (crosses && run.largest_bytes >= kSmallestTellingMessage) raise(pace.measured_rate, run.bus_bytes_per_second, run.source);
+    const bool crosses =
+        run.hosts.size() > 1 || (run.hosts.empty() && spread_of(job) == Spread::kSeveralNodes);
+    if (crosses && run.largest_bytes >= kSmallestTellingMessage)
+      raise(pace.measured_rate, run.bus_bytes_per_second, run.source);
   }
   pace.nominal_rate = seen_of(job.link_bytes_per_second);
   // iperf and ethtool describe the job's path only where that is TCP.
@@ -68,29 +80,38 @@ void find_rates(const Job& job, Pace& pace) {
   const std::optional<SetVariable> filter = find_variable(job, "NCCL_SOCKET_IFNAME");
   const NcclHost* const host = job.nccl_hosts.empty() ? nullptr : job.nccl_hosts.data();
   for (const NetworkInterface& interface : job.hardware.interfaces) {
-    const bool is_used = interface.name.empty() || (host != nullptr && host->interfaces ? std::ranges::count(host->interfaces->value, interface.name) > 0
-                                                                                        : !filter || passes_filter(filter->value, interface.name));
-    if (is_used && !job.link_bytes_per_second.value()) raise(pace.nominal_rate, interface.gigabits * kBytesPerGigabit, interface.source);
+    const bool is_used = interface.name.empty() ||
+                         (host != nullptr && host->interfaces
+                              ? std::ranges::count(host->interfaces->value, interface.name) > 0
+                              : !filter || passes_filter(filter->value, interface.name));
+    if (is_used && !job.link_bytes_per_second.value())
+      raise(pace.nominal_rate, interface.gigabits * kBytesPerGigabit, interface.source);
   }
 }
 
 bool knows_time(const Workload& workload) {
-  return workload.cluster.gpu && !workload.assumes(Assumed::kMicroBatch) && !workload.assumes(Assumed::kSequenceLength);
+  return workload.cluster.gpu && !workload.assumes(Assumed::kMicroBatch) &&
+         !workload.assumes(Assumed::kSequenceLength);
 }
 
 /// The job on the fabric that it is said to have, or else on the usual one for its GPU.
 Workload on_sound_link(Workload workload) {
   predict::Cluster& cluster = workload.cluster;
-  const bool is_fabric = cluster.network != Network::kSocket && cluster.link_bytes_per_second >= kSlowestFabric;
+  const bool is_fabric =
+      cluster.network != Network::kSocket && cluster.link_bytes_per_second >= kSlowestFabric;
   if (is_fabric) return workload;
   cluster.network = Network::kInfiniBand;
-  cluster.link_bytes_per_second = std::max(kSlowestFabric, cluster.gpu->usual_node_bytes_per_second * std::min(1.0, cluster.gpus_per_node / 8.0));
+  cluster.link_bytes_per_second =
+      std::max(kSlowestFabric, cluster.gpu->usual_node_bytes_per_second *
+                                   std::min(1.0, cluster.gpus_per_node / 8.0));
   return workload;
 }
 
 void predict_healthy(const Job& job, Pace& pace) {
   const Workload& workload = *pace.workload;
-  pace.is_prediction_a_ceiling = (workload.assumes(Assumed::kSequenceLength) && job.sequence_cap.value()) || pace.times_last_micro_batch;
+  pace.is_prediction_a_ceiling =
+      (workload.assumes(Assumed::kSequenceLength) && job.sequence_cap.value()) ||
+      pace.times_last_micro_batch;
   const bool knows_length = !workload.assumes(Assumed::kSequenceLength) || job.sequence_cap.value();
   if (!workload.cluster.gpu || workload.assumes(Assumed::kMicroBatch) || !knows_length) return;
   Workload sound = on_sound_link(workload);
@@ -115,14 +136,17 @@ void judge_pace(const Job& job, Pace& pace) {
     pace.is_on_pace = pace.slowdown->value <= kOnPace;
   } else if (pace.timer && pace.predicted) {
     pace.is_slow = pace.timer->value * own_share > pace.slowest_healthy;
-    pace.is_on_pace = !pace.is_prediction_a_ceiling && pace.timer->value <= kOnPace * *pace.predicted;
+    pace.is_on_pace =
+        !pace.is_prediction_a_ceiling && pace.timer->value <= kOnPace * *pace.predicted;
   }
   if (!pace.is_slow || !pace.timer || pace.inter_node_bytes <= 0) return;
   const double seconds = pace.timer->value * own_share;
   if (!pace.baseline && knows_time(*pace.workload) && !pace.times_last_micro_batch) {
     pace.implied_rate = predict::implied_link_rate(*pace.workload, seconds);
   }
-  if (!pace.implied_rate) pace.implied_rate = pace.inter_node_bytes / (seconds - (pace.baseline ? pace.baseline->value : 0));
+  if (!pace.implied_rate)
+    pace.implied_rate =
+        pace.inter_node_bytes / (seconds - (pace.baseline ? pace.baseline->value : 0));
 }
 
 }  // namespace
@@ -131,13 +155,15 @@ Pace measure_pace(const Job& job) {
   Pace pace;
   find_timer(job, pace);
   find_rates(job, pace);
-  if (const predict::Outcome<Workload> workload = predict::workload_from(job); workload && (job.nodes.value() || job.world_size.value())) {
+  if (const predict::Outcome<Workload> workload = predict::workload_from(job);
+      workload && (job.nodes.value() || job.world_size.value())) {
     pace.workload = *workload;
     pace.workload->overlaps = job.wraps_blocks.value().value_or(true);
     Workload timed = *workload;
     if (pace.times_last_micro_batch) timed.layout.accumulation = 1;
     // Without the strategy, the bytes could be several times fewer, or under LoRA next to none.
-    if (!workload->assumes(Assumed::kStrategy)) pace.inter_node_bytes = predict::inter_node_bytes(timed);
+    if (!workload->assumes(Assumed::kStrategy))
+      pace.inter_node_bytes = predict::inter_node_bytes(timed);
     predict_healthy(job, pace);
   }
   judge_pace(job, pace);
@@ -160,7 +186,8 @@ std::optional<double> Pace::saving(const Change& change) const {
   const predict::Outcome<predict::Prediction> after = predict::predict_step(changed);
   if (!before || !after || after->step_seconds >= before->step_seconds) return {};
   // A run that is faster than predicted has that much less to gain.
-  const double scale = std::min(1.0, step_seconds.value_or(before->step_seconds) / before->step_seconds);
+  const double scale =
+      std::min(1.0, step_seconds.value_or(before->step_seconds) / before->step_seconds);
   return scale * (before->step_seconds - after->step_seconds);
 }
 
@@ -174,14 +201,16 @@ std::optional<bool> Pace::fits(const Change& change) const {
   change(changed);
   if (predict::check_workload(changed)) return false;
   if (knows_time(changed)) return predict::predict_step(changed)->fit == predict::Fit::kRoomy;
-  const double share = predict::state_memory(changed).total() / (changed.cluster.gpu ? changed.cluster.gpu->memory_bytes : kLargestGpuBytes);
+  const double share = predict::state_memory(changed).total() /
+                       (changed.cluster.gpu ? changed.cluster.gpu->memory_bytes : kLargestGpuBytes);
   if (share > kMostState) return false;
   return changed.cluster.gpu && share <= kRoomyState ? std::optional(true) : std::nullopt;
 }
 
 std::optional<double> peak_bus_bandwidth(const Job& job) {
   std::optional<double> peak;
-  for (const CollectiveBenchmark& run : job.hardware.benchmarks) peak = std::max(peak.value_or(0), run.bus_bytes_per_second);
+  for (const CollectiveBenchmark& run : job.hardware.benchmarks)
+    peak = std::max(peak.value_or(0), run.bus_bytes_per_second);
   return peak;
 }
 

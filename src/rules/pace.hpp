@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+
 #include "job/job.hpp"
 #include "predict/workload.hpp"
 

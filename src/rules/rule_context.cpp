@@ -15,12 +15,15 @@ const Finding* RuleContext::serious(std::string_view rule) const {
 }
 
 std::string RuleContext::first_serious(std::initializer_list<std::string_view> rules) const {
-  const auto* const found = std::ranges::find_if(rules, [&](auto rule) { return serious(rule) != nullptr; });
+  const auto* const found =
+      std::ranges::find_if(rules, [&](auto rule) { return serious(rule) != nullptr; });
   return found != rules.end() ? std::string(*found) : "";
 }
 
 std::string RuleContext::cause_of_slow_link() const {
-  return first_serious({"wrong-interface", "socket-fallback", "ib-disabled", "rdma-libs-missing", "hca-filter-mismatch", "gdr-disabled", "link-degraded", "acs-enabled", "gloo-backend", "forced-nccl-algo"});
+  return first_serious({"wrong-interface", "socket-fallback", "ib-disabled", "rdma-libs-missing",
+                        "hca-filter-mismatch", "gdr-disabled", "link-degraded", "acs-enabled",
+                        "gloo-backend", "forced-nccl-algo"});
 }
 
 std::optional<Strategy> RuleContext::strategy() const {

@@ -34,7 +34,7 @@ struct RuleContext {
   /// The first of `rules` that has one; empty for none.
   std::string first_serious(std::initializer_list<std::string_view> rules) const;
   /// The rule that found why the link between nodes is slow; empty for none.
- std::string cause_of_slow_link() const;
+  std::string cause_of_slow_link() const;
   /// The traces split whole steps into their parts, so that no estimate is needed.
   bool has_timed_traces() const { return analysis.has_breakdown() && analysis.has_steps; }
   /// A flag's word, or else what the traces show.

@@ -1,6 +1,7 @@
 #include "rules/stated_coverage.hpp"
 
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "predict/from_job.hpp"
 #include "rules/stated_facts.hpp"
@@ -12,25 +13,34 @@ void check_pace(const Job& job, const Pace& pace, std::vector<Unchecked>& gaps) 
   if (!pace.timer && !pace.slowdown) {
     const bool has_rate = job.tokens_per_second.value().has_value();
     gaps.push_back({"How fast the run is: nothing gives the time of a step.",
-                    has_rate ? "Pass --seq-len and --micro-batch." : job.total_seconds.value() ? "Pass --steps." : "Give the training log, or --step-time."});
+                    has_rate                    ? "Pass --seq-len and --micro-batch."
+                    : job.total_seconds.value() ? "Pass --steps."
+                                                : "Give the training log, or --step-time."});
     return;
   }
-  if (pace.healthy() && (pace.implied_rate || !pace.is_slow || spread_of(job) == Spread::kOneNode)) return;
+  if (pace.healthy() && (pace.implied_rate || !pace.is_slow || spread_of(job) == Spread::kOneNode))
+    return;
   const predict::Outcome<predict::Workload> workload = predict::workload_from(job);
   if (!workload && workload.refusal().kind != predict::Refusal::Kind::kMissingFact) {
-    gaps.push_back({fmt::format("How fast it should be: {}.", workload.refusal().message), pace.baseline ? "" : "Pass --baseline-step-time, from one node."});
+    gaps.push_back({fmt::format("How fast it should be: {}.", workload.refusal().message),
+                    pace.baseline ? "" : "Pass --baseline-step-time, from one node."});
     return;
   }
   std::vector<std::string_view> flags;
   if (!workload) flags.emplace_back("--model");
   if (!job.nodes.value() && !job.world_size.value()) flags.emplace_back("--nodes");
   if (!job.strategy.value() && pace.healthy()) flags.emplace_back("--strategy");
-  if (!pace.healthy() && !(workload ? static_cast<bool>(workload->cluster.gpu) : job.gpu_name.value().has_value())) flags.emplace_back("--gpu");
-  if (!pace.healthy() && !job.sequence_length.value() && !job.sequence_cap.value()) flags.emplace_back("--seq-len");
+  if (!pace.healthy() &&
+      !(workload ? static_cast<bool>(workload->cluster.gpu) : job.gpu_name.value().has_value()))
+    flags.emplace_back("--gpu");
+  if (!pace.healthy() && !job.sequence_length.value() && !job.sequence_cap.value())
+    flags.emplace_back("--seq-len");
   if (!pace.healthy() && !job.micro_batch.value()) flags.emplace_back("--micro-batch");
   if (flags.empty()) return;
-  gaps.push_back({pace.healthy() ? "What link rate the slowness implies." : "How fast it should be.",
-                  fmt::format("Pass {}{}.", fmt::join(flags, ", "), pace.healthy() ? "" : "; or --baseline-step-time, from one node")});
+  gaps.push_back(
+      {pace.healthy() ? "What link rate the slowness implies." : "How fast it should be.",
+       fmt::format("Pass {}{}.", fmt::join(flags, ", "),
+                   pace.healthy() ? "" : "; or --baseline-step-time, from one node")});
 }
 
 }  // namespace
@@ -38,10 +48,15 @@ void check_pace(const Job& job, const Pace& pace, std::vector<Unchecked>& gaps) 
 std::vector<Unchecked> find_unchecked_without_traces(const Job& job, const Pace& pace) {
   std::vector<Unchecked> gaps;
   const Spread spread = spread_of(job);
-  if (spread == Spread::kUnknown) gaps.push_back({"Most network faults: nothing says how many nodes the job has.", "Pass --nodes."});
-  if (spread == Spread::kSeveralNodes && !job.network.value()) gaps.push_back({"Which network NCCL chose.", "Run with NCCL_DEBUG=INFO, and give that log too."});
+  if (spread == Spread::kUnknown)
+    gaps.push_back(
+        {"Most network faults: nothing says how many nodes the job has.", "Pass --nodes."});
+  if (spread == Spread::kSeveralNodes && !job.network.value())
+    gaps.push_back(
+        {"Which network NCCL chose.", "Run with NCCL_DEBUG=INFO, and give that log too."});
   check_pace(job, pace, gaps);
-  if (!job.launch.launcher.value() && job.environment.empty()) gaps.push_back({"The job's variables and its launch.", "Give the launch script."});
+  if (!job.launch.launcher.value() && job.environment.empty())
+    gaps.push_back({"The job's variables and its launch.", "Give the launch script."});
   gaps.push_back({"Overlap, slow ranks and kernels.", "Record traces: shardwise explain capture"});
   return gaps;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "rules/finding.hpp"
 #include "rules/pace.hpp"
 

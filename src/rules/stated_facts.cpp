@@ -1,27 +1,34 @@
 #include "rules/stated_facts.hpp"
 
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 
 namespace shardwise {
 namespace {
 
-bool is_efa_device(const RdmaPort& port) { return port.device.starts_with("rdmap") || port.device.starts_with("efa"); }
+bool is_efa_device(const RdmaPort& port) {
+  return port.device.starts_with("rdmap") || port.device.starts_with("efa");
+}
 
 }  // namespace
 
 Evidence quoted(const Source& source) {
   if (source.strength == Strength::kFlag) return {source.path, "given by " + source.path};
-  if (source.line == 0 || source.text.empty()) return {source.path, "stated in " + place_of(source)};
+  if (source.line == 0 || source.text.empty())
+    return {source.path, "stated in " + place_of(source)};
   return {source.path, source.text, source.line};
 }
 
 std::string place_of(const Source& source) {
-  const std::string file = source.path == "-" ? "the input" : source.path.substr(source.path.find_last_of("/!") + 1);
+  const std::string file =
+      source.path == "-" ? "the input" : source.path.substr(source.path.find_last_of("/!") + 1);
   return source.line > 0 ? fmt::format("line {} of {}", source.line, file) : file;
 }
 
-Severity severity_of(const Source& source) { return source.is_uncertain ? Severity::kSuspect : Severity::kCause; }
+Severity severity_of(const Source& source) {
+  return source.is_uncertain ? Severity::kSuspect : Severity::kCause;
+}
 
 std::string SetVariable::setting() const { return name + "=" + shortened(value, 60); }
 
@@ -32,12 +39,18 @@ std::vector<Evidence> SetVariable::evidence() const {
 
 std::string SetVariable::removal() const {
   if (origin) return fmt::format("remove {} from {}", name, place_of(*origin));
-  return fmt::format("unset {}; look for it in the launch script, the files that it sources, the image and /etc/nccl.conf", name);
+  return fmt::format(
+      "unset {}; look for it in the launch script, the files that it sources, the image and "
+      "/etc/nccl.conf",
+      name);
 }
 
-std::string SetVariable::check() const { return fmt::format("put this in front of the launch command: printenv {}", name); }
+std::string SetVariable::check() const {
+  return fmt::format("put this in front of the launch command: printenv {}", name);
+}
 
-std::optional<SetVariable> find_variable(const Job& job, std::string_view name, const std::function<bool(std::string_view)>& test) {
+std::optional<SetVariable> find_variable(const Job& job, std::string_view name,
+                                         const std::function<bool(std::string_view)>& test) {
   const auto entry = job.environment.find(name);
   if (entry == job.environment.end()) return {};
   const auto passes = [&](const std::string& value) { return test ? test(value) : !value.empty(); };
@@ -47,7 +60,8 @@ std::optional<SetVariable> find_variable(const Job& job, std::string_view name, 
   // One host that logs it is enough, whatever the others log.
   if (variable.is_logged()) variable.source.is_uncertain = false;
   for (const auto& [value, source] : entry->second.statements()) {
-    if (!variable.origin && source.strength != Strength::kRecorded && passes(value)) variable.origin = source;
+    if (!variable.origin && source.strength != Strength::kRecorded && passes(value))
+      variable.origin = source;
   }
   return variable;
 }
@@ -55,12 +69,16 @@ std::optional<SetVariable> find_variable(const Job& job, std::string_view name, 
 bool is_switched_on(std::string_view value) { return leading_integer(value).value_or(0) != 0; }
 
 Spread spread_of(const Job& job) {
-  if (job.nodes.value() > 1 || (job.signs[Sign::kSpansNodes] && (!job.nodes.value() || job.nodes.best()->source.strength < Strength::kRecorded))) {
+  if (job.nodes.value() > 1 ||
+      (job.signs[Sign::kSpansNodes] &&
+       (!job.nodes.value() || job.nodes.best()->source.strength < Strength::kRecorded))) {
     return Spread::kSeveralNodes;
   }
   constexpr int kMostGpusInANode = 16;
-  if (!job.nodes.value()) return job.world_size.value() > kMostGpusInANode ? Spread::kSeveralNodes : Spread::kUnknown;
-  return job.nodes.best()->source.is_uncertain && job.nccl_hosts.empty() ? Spread::kUnknown : Spread::kOneNode;
+  if (!job.nodes.value())
+    return job.world_size.value() > kMostGpusInANode ? Spread::kSeveralNodes : Spread::kUnknown;
+  return job.nodes.best()->source.is_uncertain && job.nccl_hosts.empty() ? Spread::kUnknown
+                                                                         : Spread::kOneNode;
 }
 
 std::optional<Source> socket_use(const Job& job) {
@@ -81,32 +99,43 @@ std::optional<Source> efa_hardware(const Job& job) {
 std::optional<Source> rdma_hardware(const Job& job) {
   const RdmaPort* fastest = nullptr;
   for (const RdmaPort& port : job.hardware.ports) {
-    if (port.is_active && !is_efa_device(port) && (fastest == nullptr || port.gigabits > fastest->gigabits)) fastest = &port;
+    if (port.is_active && !is_efa_device(port) &&
+        (fastest == nullptr || port.gigabits > fastest->gigabits))
+      fastest = &port;
   }
   if (fastest != nullptr) return fastest->source;
   if (efa_hardware(job)) return {};
-  for (const Sign sign : {Sign::kRdmaHardware, Sign::kIbOpenFailed, Sign::kMemoryRegistrationFailed, Sign::kEarlierRegistrationFailed}) {
+  for (const Sign sign : {Sign::kRdmaHardware, Sign::kIbOpenFailed, Sign::kMemoryRegistrationFailed,
+                          Sign::kEarlierRegistrationFailed}) {
     if (job.signs[sign] && job.hardware.ports.empty()) return job.signs[sign];
   }
-  if (const auto& warning = job.signs[Sign::kVerbsDriverMissing]; warning && contains(warning->text, "uverbs")) return warning;
+  if (const auto& warning = job.signs[Sign::kVerbsDriverMissing];
+      warning && contains(warning->text, "uverbs"))
+    return warning;
   for (const NcclHost& host : job.nccl_hosts) {
     if (host.adapters) return host.adapters->source;
     const auto is_ip_over_ib = [](const std::string& name) { return name.starts_with("ib"); };
-    if (host.interfaces && std::ranges::any_of(host.interfaces->value, is_ip_over_ib)) return host.interfaces->source;
+    if (host.interfaces && std::ranges::any_of(host.interfaces->value, is_ip_over_ib))
+      return host.interfaces->source;
   }
   return {};
 }
 
 std::optional<SetVariable> rdma_hint(const Job& job) {
   if (auto adapters = find_variable(job, "NCCL_IB_HCA")) return adapters;
-  if (auto devices = find_variable(job, "UCX_NET_DEVICES", [](auto value) { return contains_any(value, {"mlx", "ib"}); })) return devices;
-  return find_variable(job, "NCCL_SOCKET_IFNAME", [](auto value) { return value.starts_with("ib"); });
+  if (auto devices = find_variable(job, "UCX_NET_DEVICES", [](auto value) {
+        return contains_any(value, {"mlx", "ib"});
+      }))
+    return devices;
+  return find_variable(job, "NCCL_SOCKET_IFNAME",
+                       [](auto value) { return value.starts_with("ib"); });
 }
 
 bool lacks_rdma(const Job& job) {
   if (rdma_hardware(job) || efa_hardware(job) || uses_rdma(job)) return false;
   const Hardware& hardware = job.hardware;
-  const bool is_listed = !hardware.interfaces.empty() || !hardware.tcp_rates.empty() || !hardware.ports.empty();
+  const bool is_listed =
+      !hardware.interfaces.empty() || !hardware.tcp_rates.empty() || !hardware.ports.empty();
   return job.signs[Sign::kNoRdmaHardware] || (is_listed && !rdma_hint(job));
 }
 
@@ -119,8 +148,10 @@ bool passes_filter(std::string_view filter, std::string_view name, int port) {
   for (const std::string_view entry : split(filter, ',')) {
     const size_t colon = entry.find(':');
     const std::string_view device = entry.substr(0, colon);
-    const bool has_port = colon == std::string_view::npos || port == 0 || leading_integer(entry.substr(colon + 1)) == port;
-    is_named |= !device.empty() && has_port && (is_exact ? name == device : name.starts_with(device));
+    const bool has_port = colon == std::string_view::npos || port == 0 ||
+                          leading_integer(entry.substr(colon + 1)) == port;
+    is_named |=
+        !device.empty() && has_port && (is_exact ? name == device : name.starts_with(device));
   }
   return is_named != excludes;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "job/job.hpp"
 #include "rules/finding.hpp"
 
@@ -36,7 +37,8 @@ struct SetVariable {
 };
 
 /// Nothing where it is not set, or not to a value that passes `test`.
-std::optional<SetVariable> find_variable(const Job& job, std::string_view name, const std::function<bool(std::string_view)>& test = {});
+std::optional<SetVariable> find_variable(const Job& job, std::string_view name,
+                                         const std::function<bool(std::string_view)>& test = {});
 /// NCCL reads a switch as an integer, so "true" is off.
 bool is_switched_on(std::string_view value);
 
@@ -58,9 +60,12 @@ bool lacks_rdma(const Job& job);
 /// NCCL's matching for NCCL_IB_HCA and NCCL_SOCKET_IFNAME.
 bool passes_filter(std::string_view filter, std::string_view name, int port = 0);
 
-inline constexpr std::string_view kShowNetwork = "run once with NCCL_DEBUG=INFO, then: grep -m2 'Using network' LOG";
+inline constexpr std::string_view kShowNetwork =
+    "run once with NCCL_DEBUG=INFO, then: grep -m2 'Using network' LOG";
 inline constexpr std::string_view kTimeTheLink =
-    "time the link alone with nccl-tests on two nodes: srun -N2 --ntasks-per-node=1 all_gather_perf -b 256M -e 1G -f 2 -g GPUS_PER_NODE";
-inline constexpr std::string_view kTimeBothWays = "time 20 steps with the fix and without, then: shardwise compare BEFORE AFTER";
+    "time the link alone with nccl-tests on two nodes: srun -N2 --ntasks-per-node=1 "
+    "all_gather_perf -b 256M -e 1G -f 2 -g GPUS_PER_NODE";
+inline constexpr std::string_view kTimeBothWays =
+    "time 20 steps with the fix and without, then: shardwise compare BEFORE AFTER";
 
 }  // namespace shardwise

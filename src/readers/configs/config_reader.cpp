@@ -1,10 +1,12 @@
 #include "readers/configs/config_reader.hpp"
 
 #include <sstream>
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 #include <toml++/toml.h>
 #include <yaml-cpp/yaml.h>
+
 #include "base/text.hpp"
 #include "readers/configs/loose_settings.hpp"
 #include "readers/model_config.hpp"
@@ -20,7 +22,8 @@ class ConfigReader {
     // Anything larger is data, which the parsers would spend seconds on.
     constexpr size_t kLargestConfig = size_t{512} << 10;
     const std::string text = document_.text();
-    config_.is_about_training = contains_any(text, {"log_history", "learning_rate", "batch_size", "fsdp", "zero_optimization", "optimizer"});
+    config_.is_about_training = contains_any(text, {"log_history", "learning_rate", "batch_size",
+                                                    "fsdp", "zero_optimization", "optimizer"});
     if (document_.format == Format::kJson) config_.model = parse_model_config(text);
     if (config_.model || contains(text, "\"log_history\"")) return std::move(config_);
     if (text.size() > kLargestConfig) return {};
@@ -29,7 +32,8 @@ class ConfigReader {
     } else if (document_.format == Format::kYaml || is_valid_json(text)) {
       yaml_documents(text);
     }
-    if (!config_.problem.empty() || needs_loose_reading_) config_.stated = read_loose_settings(document_);
+    if (!config_.problem.empty() || needs_loose_reading_)
+      config_.stated = read_loose_settings(document_);
     name_framework(text);
     return std::move(config_);
   }
@@ -45,7 +49,8 @@ class ConfigReader {
     try {
       [[maybe_unused]] const auto parsed = nlohmann::json::parse(text, nullptr, true, true);
     } catch (const nlohmann::json::parse_error& error) {
-      const std::string_view before = std::string_view(text).substr(0, error.byte > 0 ? error.byte - 1 : 0);
+      const std::string_view before =
+          std::string_view(text).substr(0, error.byte > 0 ? error.byte - 1 : 0);
       fail(static_cast<size_t>(std::ranges::count(before, '\n')), "JSON");
     } catch (const nlohmann::json::exception&) {
       fail(0, "JSON");
@@ -56,7 +61,8 @@ class ConfigReader {
   void state(const std::string& path, std::string_view value, size_t row) {
     const std::string_view key = std::string_view(path).substr(path.rfind('.') + 1);
     if (Settings::recognise(path) || is_config_name(value) || lower_case(key) != key) {
-      state_config_value(path, value, document_.locate(row, key, Strength::kConfigured), config_.stated);
+      state_config_value(path, value, document_.locate(row, key, Strength::kConfigured),
+                         config_.stated);
     }
   }
 
@@ -85,11 +91,14 @@ class ConfigReader {
       for (const YAML::Node& root : YAML::LoadAll(text)) yaml_node(root, "", 0, 0);
     } catch (const YAML::Exception& error) {
       needs_loose_reading_ = true;  // Valid JSON is not always valid YAML.
-      if (document_.format == Format::kYaml) fail(static_cast<size_t>(std::max(error.mark.line, 0)), "YAML");
+      if (document_.format == Format::kYaml)
+        fail(static_cast<size_t>(std::max(error.mark.line, 0)), "YAML");
     }
   }
 
-  static size_t row_of(const YAML::Node& node) { return static_cast<size_t>(std::max(node.Mark().line, 0)); }
+  static size_t row_of(const YAML::Node& node) {
+    return static_cast<size_t>(std::max(node.Mark().line, 0));
+  }
 
   void yaml_node(const YAML::Node& node, const std::string& path, size_t row, int depth) {
     // Aliases can make a small file into a vast tree, or an endless one.
@@ -99,15 +108,24 @@ class ConfigReader {
     if (node.IsScalar()) return state(path, node.Scalar(), row);
     if (node.IsSequence()) return yaml_sequence(node, path, row, depth);
     if (!node.IsMap()) return;
-    if (const YAML::Node name = node["name"], value = node["value"]; name && value && name.IsScalar() && value.IsScalar()) {
+    if (const YAML::Node name = node["name"], value = node["value"];
+        name && value && name.IsScalar() && value.IsScalar()) {
       return variable(name.Scalar(), value.Scalar(), row_of(name));
     }
     for (const auto& entry : node) {
       const std::string& key = entry.first.Scalar();
       if (is_any(key, {"command", "args", "entrypoint", "run"})) command(entry.second);
-      if (key == "replicas" && contains(path, "ReplicaSpecs")) replicas(entry.second, row_of(entry.first));
-      if (contains(key, "amazonaws.com/efa")) config_.stated.settings.state(Key::kEfaDevices, "true", document_.locate(row_of(entry.first), key, Strength::kConfigured));
-      yaml_node(entry.second, key == "<<" ? path : path.empty() ? key : path + "." + key, row_of(entry.first), depth + 1);
+      if (key == "replicas" && contains(path, "ReplicaSpecs"))
+        replicas(entry.second, row_of(entry.first));
+      if (contains(key, "amazonaws.com/efa"))
+        config_.stated.settings.state(
+            Key::kEfaDevices, "true",
+            document_.locate(row_of(entry.first), key, Strength::kConfigured));
+      yaml_node(entry.second,
+                key == "<<"    ? path
+                : path.empty() ? key
+                               : path + "." + key,
+                row_of(entry.first), depth + 1);
     }
   }
 
@@ -117,7 +135,8 @@ class ConfigReader {
     for (const YAML::Node& item : node) {
       if (!item.IsScalar()) {
         yaml_node(item, path, row, depth + 1);
-      } else if (const size_t equals = item.Scalar().find('='); holds_variables && equals != std::string::npos) {
+      } else if (const size_t equals = item.Scalar().find('=');
+                 holds_variables && equals != std::string::npos) {
         variable(item.Scalar().substr(0, equals), item.Scalar().substr(equals + 1), row_of(item));
       } else {
         words += item.Scalar() + " ";
@@ -127,20 +146,23 @@ class ConfigReader {
   }
 
   void variable(const std::string& name, const std::string& value, size_t row) {
-    if (!contains(value, "$")) config_.stated.set_variable(name, value, document_.locate(row, name, Strength::kConfigured));
+    if (!contains(value, "$"))
+      config_.stated.set_variable(name, value, document_.locate(row, name, Strength::kConfigured));
   }
 
   /// A PyTorchJob has a pod for each replica of each role.
   void replicas(const YAML::Node& count, size_t row) {
     pods_ += count.as<int>(0) % 100'000;
     config_.stated.settings.forget(Key::kAllocatedNodes);
-    config_.stated.settings.state(Key::kAllocatedNodes, pods_, document_.locate(row, "replicas", Strength::kConfigured));
+    config_.stated.settings.state(Key::kAllocatedNodes, pods_,
+                                  document_.locate(row, "replicas", Strength::kConfigured));
   }
 
   /// Keeps the file's own rows, blanked but for the command, so that evidence has the right line.
   void command(const YAML::Node& node) {
     constexpr size_t kMostCommands = 16;
-    if (config_.commands.size() >= kMostCommands || (!node.IsScalar() && !node.IsSequence())) return;
+    if (config_.commands.size() >= kMostCommands || (!node.IsScalar() && !node.IsSequence()))
+      return;
     // Kubernetes gives one command in two lists, `command` and then `args`.
     const bool continues = node.IsSequence() && ends_in_list_;
     ends_in_list_ = node.IsSequence() && !continues;
@@ -149,11 +171,17 @@ class ConfigReader {
     const auto add = [&](const YAML::Node& item, bool is_word) {
       const size_t row = std::min(row_of(item), document_.rows.size() - 1);
       size_t offset = trim(document_.rows[row].text).ends_with('|') ? 1 : 0;
-      const bool is_script = !is_word || contains(item.Scalar(), "\n") || (!rows.empty() && rows.back().text.ends_with("c \\"));
+      const bool is_script = !is_word || contains(item.Scalar(), "\n") ||
+                             (!rows.empty() && rows.back().text.ends_with("c \\"));
       if (is_script) rows.clear();
       for (const std::string_view text : split(item.Scalar(), '\n')) {
-        const std::int64_t number = document_.rows[std::min(row + offset++, document_.rows.size() - 1)].number;
-        rows.push_back({number, is_script ? std::string(text) : fmt::format(contains(text, " ") ? fmt::runtime("'{}' \\") : fmt::runtime("{} \\"), text)});
+        const std::int64_t number =
+            document_.rows[std::min(row + offset++, document_.rows.size() - 1)].number;
+        rows.push_back({number, is_script
+                                    ? std::string(text)
+                                    : fmt::format(contains(text, " ") ? fmt::runtime("'{}' \\")
+                                                                      : fmt::runtime("{} \\"),
+                                                  text)});
       }
     };
     if (node.IsScalar()) add(node, false);
@@ -165,14 +193,17 @@ class ConfigReader {
   void name_framework(std::string_view text) {
     Settings& settings = config_.stated.settings;
     const auto name = [&](std::string_view framework, Key telltale) {
-      if (!settings.has(Key::kFramework) && settings.has(telltale)) settings.state(Key::kFramework, framework, settings.source(telltale));
+      if (!settings.has(Key::kFramework) && settings.has(telltale))
+        settings.state(Key::kFramework, framework, settings.source(telltale));
     };
     if (contains(text, "zero_optimization")) name("deepspeed", Key::kZeroStage);
     if (contains(text, "distributed_type")) name("accelerate", Key::kDistributedType);
     if (document_.format == Format::kToml) name("torchtitan", Key::kModelFlavor);
     if (contains(text, "data_parallel_shard_degree")) name("torchtitan", Key::kShardDegree);
-    if (contains(text, "out_dir") && contains(text, "global_batch_size")) name("litgpt", Key::kMicroBatch);
-    if (contains_any(text, {"per_device_train_batch_size", "base_model:"})) name("hf-trainer", Key::kMicroBatch);
+    if (contains(text, "out_dir") && contains(text, "global_batch_size"))
+      name("litgpt", Key::kMicroBatch);
+    if (contains_any(text, {"per_device_train_batch_size", "base_model:"}))
+      name("hf-trainer", Key::kMicroBatch);
   }
 
   const Document& document_;
@@ -185,6 +216,8 @@ class ConfigReader {
 
 }  // namespace
 
-Config read_config(const Document& document) { return document.rows.empty() ? Config{} : ConfigReader(document).read(); }
+Config read_config(const Document& document) {
+  return document.rows.empty() ? Config{} : ConfigReader(document).read();
+}
 
 }  // namespace shardwise

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "job/model_shape.hpp"
 #include "readers/documents/document.hpp"
 #include "readers/documents/stated.hpp"
@@ -12,7 +13,8 @@ struct Config {
   std::optional<ModelShape> model;
   /// The commands of a Kubernetes or Compose file, as scripts.
   std::vector<Document> commands;
-  /// "line 12: not valid YAML", where it does not parse. `stated` then holds what could be picked out.
+  /// "line 12: not valid YAML", where it does not parse. `stated` then holds what could be picked
+  /// out.
   std::string problem;
   /// It is a training config, though perhaps none of its keys bears on speed.
   bool is_about_training = false;

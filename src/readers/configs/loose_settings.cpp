@@ -27,7 +27,9 @@ class LooseReader {
     for (const std::string_view opening : {"Namespace(", "Arguments("}) {
       if (contains(text, opening)) return text_after(text, opening);
     }
-    const size_t bracket = text.starts_with('[') && contains(text, "[INFO]") ? text.rfind("] ", text.find_first_of("{=")) : std::string_view::npos;
+    const size_t bracket = text.starts_with('[') && contains(text, "[INFO]")
+                               ? text.rfind("] ", text.find_first_of("{="))
+                               : std::string_view::npos;
     return bracket == std::string_view::npos ? text : text.substr(bracket + 2);
   }
 
@@ -39,7 +41,8 @@ class LooseReader {
       return;
     }
     indent_ = whole.find_first_not_of(" \t");
-    while (!parents_.empty() && !parents_.back().is_braced && parents_.back().indent >= indent_) parents_.pop_back();
+    while (!parents_.empty() && !parents_.back().is_braced && parents_.back().indent >= indent_)
+      parents_.pop_back();
     while (!text.empty() && read_item(text)) text = trim(text);
   }
 
@@ -51,7 +54,8 @@ class LooseReader {
 
   static std::string_view take_token(std::string_view& text, std::string_view enders) {
     const bool is_quoted = text.starts_with('"') || text.starts_with('\'');
-    const size_t end = std::min(is_quoted ? text.find(text[0], 1) : text.find_first_of(enders), text.size());
+    const size_t end =
+        std::min(is_quoted ? text.find(text[0], 1) : text.find_first_of(enders), text.size());
     const std::string_view token = is_quoted ? text.substr(1, end - 1) : text.substr(0, end);
     text = trim(text.substr(std::min(end + (is_quoted ? 1 : 0), text.size())));
     return token;
@@ -66,8 +70,10 @@ class LooseReader {
       return true;
     }
     const std::string_view key = take_token(text, " :=");
-    if (text.empty() || (!contains(":=", text.substr(0, 1)) && !text.starts_with("..."))) return false;
-    text = trim(text.substr(text[0] == '.' ? std::min(text.find_first_not_of('.'), text.size()) : 1));
+    if (text.empty() || (!contains(":=", text.substr(0, 1)) && !text.starts_with("...")))
+      return false;
+    text =
+        trim(text.substr(text[0] == '.' ? std::min(text.find_first_not_of('.'), text.size()) : 1));
     if (text.empty() || text.starts_with('{')) {
       // A sentence's "config:" is no parent of what follows.
       open(is_any(key, {"json", "config", "args"}) ? "" : key, !text.empty());
@@ -91,10 +97,18 @@ class LooseReader {
     const std::optional<Key> known = Settings::recognise(path);
     const bool is_variable = !key.empty() && key[0] >= 'A' && key[0] <= 'Z' && contains(key, "_");
     // In a log, capitals are a script's own variables, and a bare word may mean anything.
-    const bool is_telling = !document_.is_in_log || (!is_variable && (contains(path, "_") || contains(key, "p16") || key == "bf16"));
-    if ((!known && !is_variable) || !is_telling || (is_variable && contains(document_.rows[row_].text, std::string(key) + "="))) return;
+    const bool is_telling =
+        !document_.is_in_log ||
+        (!is_variable && (contains(path, "_") || contains(key, "p16") || key == "bf16"));
+    if ((!known && !is_variable) || !is_telling ||
+        (is_variable && contains(document_.rows[row_].text, std::string(key) + "=")))
+      return;
     if (known) stated_.settings.forget(*known);
-    state_config_value(path, value, document_.locate(row_, key, document_.is_in_log ? Strength::kCommandLine : Strength::kConfigured), stated_);
+    state_config_value(
+        path, value,
+        document_.locate(row_, key,
+                         document_.is_in_log ? Strength::kCommandLine : Strength::kConfigured),
+        stated_);
   }
 
   const Document& document_;
@@ -106,11 +120,14 @@ class LooseReader {
 
 }  // namespace
 
-void state_config_value(std::string_view path, std::string_view value, const Source& source, Stated& stated) {
+void state_config_value(std::string_view path, std::string_view value, const Source& source,
+                        Stated& stated) {
   const std::string_view key = path.substr(path.rfind('.') + 1);
-  if (is_config_name(value) && is_any(key, {"deepspeed", "deepspeed_config_file", "fsdp_config", "accelerator_config"})) {
+  if (is_config_name(value) &&
+      is_any(key, {"deepspeed", "deepspeed_config_file", "fsdp_config", "accelerator_config"})) {
     stated.named_configs.push_back({std::string(value), source});
-    if (key.starts_with("deepspeed")) stated.settings.state(Key::kDistributedType, "deepspeed", source);
+    if (key.starts_with("deepspeed"))
+      stated.settings.state(Key::kDistributedType, "deepspeed", source);
   } else if (lower_case(key) != key) {
     if (!contains(value, "$")) stated.set_variable(key, value, source);
   } else if (!is_any(value, {"null", "None", "~"})) {
@@ -123,7 +140,8 @@ Stated read_loose_settings(const Document& document) { return LooseReader(docume
 void read_inline_settings(std::string_view json, const Source& source, Settings& settings) {
   std::string row(json);
   std::ranges::replace(row, '\n', ' ');
-  settings.add_all(read_loose_settings({.path = source.path, .rows = {{source.line, row}}}).settings);
+  settings.add_all(
+      read_loose_settings({.path = source.path, .rows = {{source.line, row}}}).settings);
 }
 
 }  // namespace shardwise

@@ -14,6 +14,7 @@ Stated read_loose_settings(const Document& document);
 void read_inline_settings(std::string_view json, const Source& source, Settings& settings);
 
 /// States one value of a config, whose key is the dotted `path`.
-void state_config_value(std::string_view path, std::string_view value, const Source& source, Stated& stated);
+void state_config_value(std::string_view path, std::string_view value, const Source& source,
+                        Stated& stated);
 
 }  // namespace shardwise

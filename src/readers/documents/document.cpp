@@ -1,6 +1,7 @@
 #include "readers/documents/document.hpp"
 
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/text/line.hpp"
 #include "readers/text/scan.hpp"
@@ -58,10 +59,13 @@ class DocumentSplitter {
   }
 
   bool heading(std::string_view text) {
-    static const RE2 banner(R"((?:==> (\S+) <==|(?:#+ )?(?:={3,}|-{3,}) ([\w./-]+\.\w+) (?:={3,}|-{3,})))");
+    static const RE2 banner(
+        R"((?:==> (\S+) <==|(?:#+ )?(?:={3,}|-{3,}) ([\w./-]+\.\w+) (?:={3,}|-{3,})))");
     std::string of_head;
     std::string drawn;
-    if (text.empty() || !contains("=-#", text.substr(0, 1)) || !RE2::FullMatch(text, banner, &of_head, &drawn)) return false;
+    if (text.empty() || !contains("=-#", text.substr(0, 1)) ||
+        !RE2::FullMatch(text, banner, &of_head, &drawn))
+      return false;
     ends_at_prompt_ = true;
     begin(of_head + drawn);
     return true;
@@ -87,7 +91,8 @@ struct Looks {
 };
 
 Looks count_looks(const Document& document) {
-  static const RE2 python(R"(^\s*(?:import [\w.]+|from [\w.]+ import |def \w+\(|class \w+[(:]|[\w.]+ = [\w.]+\(|os\.environ))");
+  static const RE2 python(
+      R"(^\s*(?:import [\w.]+|from [\w.]+ import |def \w+\(|class \w+[(:]|[\w.]+ = [\w.]+\(|os\.environ))");
   static const RE2 yaml(R"(^\s*(?:- |[\w.-]+:(?:\s|$)|---\s*$))");
   static const RE2 toml(R"(^\s*[\w.-]+ += )");
   static const RE2 table(R"(^\s*\[\[?[\w.-]+\]\]?\s*(?:#|$))");
@@ -118,7 +123,8 @@ std::string Document::text() const {
 Source Document::locate(size_t near, std::string_view key, Strength strength) const {
   constexpr size_t kFarthest = 500;
   const auto quote = [&](size_t row) {
-    const bool counts = row < rows.size() && (row == near || !trim(rows[row].text).starts_with('#'));
+    const bool counts =
+        row < rows.size() && (row == near || !trim(rows[row].text).starts_with('#'));
     return counts ? quote_setting(rows[row].text, key) : std::string();
   };
   for (size_t distance = 0; distance < kFarthest; ++distance) {
@@ -133,17 +139,20 @@ Source Document::locate(size_t near, std::string_view key, Strength strength) co
 
 std::vector<Document> split_documents(TextFacts& facts) {
   // A config's own keys can look like a host's prefix, so a few such lines keep theirs.
-  const auto prefixed = std::ranges::count_if(facts.lines, [](auto& line) { return line.body_start > 0; });
+  const auto prefixed =
+      std::ranges::count_if(facts.lines, [](auto& line) { return line.body_start > 0; });
   const bool strips_prefix = facts.is_log || 2 * prefixed > std::ssize(facts.lines);
   DocumentSplitter splitter(facts);
-  for (const KeptLine& line : facts.lines) splitter.add(line, strips_prefix || line.raw.starts_with("> "));
+  for (const KeptLine& line : facts.lines)
+    splitter.add(line, strips_prefix || line.raw.starts_with("> "));
   facts.lines = {};
   return splitter.take();
 }
 
 Format guess_format(const Document& document) {
   const auto is_named = [&](std::initializer_list<std::string_view> endings) {
-    return std::ranges::any_of(endings, [&](auto ending) { return document.name.ends_with(ending); });
+    return std::ranges::any_of(endings,
+                               [&](auto ending) { return document.name.ends_with(ending); });
   };
   if (!document.rows.empty() && document.rows[0].text.starts_with("#!")) {
     return contains(document.rows[0].text, "python") ? Format::kPython : Format::kShell;
@@ -152,21 +161,26 @@ Format guess_format(const Document& document) {
   if (looks.first.starts_with('{') || looks.first.starts_with("[{")) return Format::kJson;
   if (looks.prompts > 0 && !is_named({".py", ".yaml", ".yml"})) return Format::kTranscript;
   if (is_named({".sh", ".bash", ".sbatch", ".slurm", ".pbs"})) return Format::kShell;
-  if (looks.python > 0 && (is_named({".py"}) || 2 * looks.yaml < looks.rows)) return Format::kPython;
+  if (looks.python > 0 && (is_named({".py"}) || 2 * looks.yaml < looks.rows))
+    return Format::kPython;
   if (looks.tables > 0 && 2 * (looks.toml + looks.tables) > looks.rows) return Format::kToml;
-  if (3 * looks.yaml > 2 * looks.rows || (looks.yaml > 0 && is_named({".yaml", ".yml"}))) return Format::kYaml;
+  if (3 * looks.yaml > 2 * looks.rows || (looks.yaml > 0 && is_named({".yaml", ".yml"})))
+    return Format::kYaml;
   if (is_named({".toml"})) return Format::kToml;
   return is_named({".py"}) ? Format::kPython : Format::kTranscript;
 }
 
 std::optional<std::string_view> after_prompt(std::string_view line) {
-  static const RE2 prompt(R"(^\s*(?:\(\S+\) )?(?:\++|\$|cmd =|\[[\w.-]+@[^\]]*\][$#]|[\w.-]+@[\w.-]+:[^$#]*[$#]|[^\x00-\x7f]{1,4}>|❯) (.*))");
+  static const RE2 prompt(
+      R"(^\s*(?:\(\S+\) )?(?:\++|\$|cmd =|\[[\w.-]+@[^\]]*\][$#]|[\w.-]+@[\w.-]+:[^$#]*[$#]|[^\x00-\x7f]{1,4}>|❯) (.*))");
   if (!contains_any(line.substr(0, 160), {"$ ", "+ ", "# ", "> ", "cmd = ", "❯"})) return {};
   re2::StringPiece command;
   if (!RE2::PartialMatch(line, prompt, &command)) return {};
   return std::string_view(command.data(), command.size());
 }
 
-std::string_view base_name(std::string_view path) { return path.substr(path.find_last_of("/!") + 1); }
+std::string_view base_name(std::string_view path) {
+  return path.substr(path.find_last_of("/!") + 1);
+}
 
 }  // namespace shardwise

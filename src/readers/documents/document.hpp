@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "readers/text/text_facts.hpp"
 
 namespace shardwise {

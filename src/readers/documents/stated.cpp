@@ -7,11 +7,13 @@ namespace shardwise {
 namespace {
 
 bool bears_on_speed(std::string_view name) {
-  for (const std::string_view prefix : {"NCCL", "NCL_", "NCCCL_", "RCCL_", "TORCH_NCCL_", "FI_", "nccl_"}) {
+  for (const std::string_view prefix :
+       {"NCCL", "NCL_", "NCCCL_", "RCCL_", "TORCH_NCCL_", "FI_", "nccl_"}) {
     if (name.starts_with(prefix)) return !contains_any(name, {"TOKEN", "SECRET", "PASSWORD"});
   }
-  return is_any(name, {"CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL", "TORCH_DISTRIBUTED_DEBUG",
-                       "UCX_NET_DEVICES", "GLOO_SOCKET_IFNAME", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "NVIDIA_TF32_OVERRIDE",
+  return is_any(name, {"CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL",
+                       "TORCH_DISTRIBUTED_DEBUG", "UCX_NET_DEVICES", "GLOO_SOCKET_IFNAME",
+                       "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "NVIDIA_TF32_OVERRIDE",
                        "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "PL_TORCH_DISTRIBUTED_BACKEND"});
 }
 
@@ -25,7 +27,8 @@ void Stated::set_variable(std::string_view name, std::string_view value, Source 
 }
 
 bool is_config_name(std::string_view name) {
-  return name.ends_with(".json") || name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".toml");
+  return name.ends_with(".json") || name.ends_with(".yaml") || name.ends_with(".yml") ||
+         name.ends_with(".toml");
 }
 
 }  // namespace shardwise

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "readers/text/text_facts.hpp"
 
 namespace shardwise {
@@ -18,7 +19,8 @@ struct Stated {
   void add_all(const Stated& other) {
     settings.add_all(other.settings);
     for (const auto& [name, values] : other.environment) environment[name].add_all(values);
-    named_configs.insert(named_configs.end(), other.named_configs.begin(), other.named_configs.end());
+    named_configs.insert(named_configs.end(), other.named_configs.begin(),
+                         other.named_configs.end());
   }
 
   /// Drops any variable that does not bear on speed, so that no secret is ever held.

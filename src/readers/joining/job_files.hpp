@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+
 #include "readers/documents/stated.hpp"
 #include "readers/joining/text_input.hpp"
 

@@ -1,13 +1,16 @@
 #include "readers/joining/logged_runs.hpp"
 
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 
 namespace shardwise {
 namespace {
 
 bool has_trained(const TextInput& text) { return text.facts.run.timings.shows_training(); }
-bool is_benchmark(const TextInput& text) { return !text.facts.hardware.benchmarks.empty() && !has_trained(text); }
+bool is_benchmark(const TextInput& text) {
+  return !text.facts.hardware.benchmarks.empty() && !has_trained(text);
+}
 
 /// The scheduler's job id in "slurm-7305.out", "train_48211.err" or "job.o55120"; zero for none.
 std::int64_t job_id(const TextInput& text) {
@@ -25,25 +28,31 @@ int logged_nodes(const TextInput& text) {
 
 int logged_ranks(const TextInput& text) {
   const LoggedRun& run = text.facts.run;
-  return std::max(run.settings.count(Key::kStartedProcesses), run.nccl.ranks ? run.nccl.ranks->value : 0);
+  return std::max(run.settings.count(Key::kStartedProcesses),
+                  run.nccl.ranks ? run.nccl.ranks->value : 0);
 }
 
 /// Whether `small` is the job of `large` on one node.
 bool is_baseline_of(const TextInput& small, const TextInput& large) {
   constexpr int kGpusInANode = 8;
-  const bool by_nodes = logged_nodes(small) == 1 && logged_nodes(large) > 1 && logged_ranks(small) != logged_ranks(large);
-  const bool by_ranks = logged_nodes(small) <= 1 && logged_ranks(small) > 0 && logged_ranks(small) <= kGpusInANode && logged_ranks(large) > kGpusInANode;
+  const bool by_nodes = logged_nodes(small) == 1 && logged_nodes(large) > 1 &&
+                        logged_ranks(small) != logged_ranks(large);
+  const bool by_ranks = logged_nodes(small) <= 1 && logged_ranks(small) > 0 &&
+                        logged_ranks(small) <= kGpusInANode && logged_ranks(large) > kGpusInANode;
   const auto agrees = [&](Key key) {
     const Settings& a = small.facts.run.settings;
     const Settings& b = large.facts.run.settings;
     return !a.has(key) || !b.has(key) || a.word(key) == b.word(key);
   };
-  return (by_nodes || by_ranks) && has_trained(small) && has_trained(large) && agrees(Key::kModel) && agrees(Key::kMicroBatch) && agrees(Key::kSequenceLength);
+  return (by_nodes || by_ranks) && has_trained(small) && has_trained(large) &&
+         agrees(Key::kModel) && agrees(Key::kMicroBatch) && agrees(Key::kSequenceLength);
 }
 
 void set_aside_other_launches(std::vector<TextInput*>& logs, JoinedLogs& joined, Job& job) {
   if (logs.empty()) return;
-  const TextInput* const largest = *std::ranges::max_element(logs, {}, [](auto* log) { return std::tuple(has_trained(*log), logged_ranks(*log), logged_nodes(*log)); });
+  const TextInput* const largest = *std::ranges::max_element(logs, {}, [](auto* log) {
+    return std::tuple(has_trained(*log), logged_ranks(*log), logged_nodes(*log));
+  });
   std::int64_t latest = 0;
   for (TextInput* log : logs) {
     if (is_baseline_of(*log, *largest)) {
@@ -54,10 +63,13 @@ void set_aside_other_launches(std::vector<TextInput*>& logs, JoinedLogs& joined,
     }
   }
   for (TextInput* log : logs) {
-    if (!log->set_aside.empty() || is_benchmark(*log) || job_id(*log) == 0 || job_id(*log) == latest) continue;
+    if (!log->set_aside.empty() || is_benchmark(*log) || job_id(*log) == 0 ||
+        job_id(*log) == latest)
+      continue;
     log->set_aside = "an earlier job than the one that is diagnosed";
     // It may be why a later launch was changed.
-    if (const auto& failure = log->facts.run.nccl.signs[Sign::kMemoryRegistrationFailed]) job.signs.note(Sign::kEarlierRegistrationFailed, *failure);
+    if (const auto& failure = log->facts.run.nccl.signs[Sign::kMemoryRegistrationFailed])
+      job.signs.note(Sign::kEarlierRegistrationFailed, *failure);
   }
   std::erase_if(logs, [](auto* log) { return !log->set_aside.empty(); });
 }
@@ -68,11 +80,13 @@ void add_host(const NcclHost& host, std::map<std::string, NcclHost>& hosts) {
 
 /// A benchmark shows the same machines, but the job's own files know its size better.
 void state_nccl(const std::vector<TextInput*>& logs, int started, Job& job) {
-  const bool job_logged_nccl = std::ranges::any_of(logs, [](auto* log) { return !is_benchmark(*log) && !log->facts.run.nccl.hosts.empty(); });
+  const bool job_logged_nccl = std::ranges::any_of(
+      logs, [](auto* log) { return !is_benchmark(*log) && !log->facts.run.nccl.hosts.empty(); });
   std::map<std::string, NcclHost> hosts;
   std::optional<Seen<int>> nodes;
   std::optional<Seen<int>> ranks;
-  const auto raise = [](std::optional<Seen<int>>& known, std::optional<Seen<int>> other, Strength strength) {
+  const auto raise = [](std::optional<Seen<int>>& known, std::optional<Seen<int>> other,
+                        Strength strength) {
     if (other) other->source.strength = other->source.is_uncertain ? Strength::kDefault : strength;
     if (other && (!known || other->value > known->value)) known = std::move(other);
   };
@@ -88,35 +102,47 @@ void state_nccl(const std::vector<TextInput*>& logs, int started, Job& job) {
   }
   // Each host, or each rank, may have a file of its own.
   const int named = static_cast<int>(hosts.size());
-  if (ranks && named > 1 && named <= ranks->value && (!nodes || (nodes->source.is_uncertain && nodes->value < named))) nodes = {named, ranks->source};
+  if (ranks && named > 1 && named <= ranks->value &&
+      (!nodes || (nodes->source.is_uncertain && nodes->value < named)))
+    nodes = {named, ranks->source};
   const bool shows_subgroup = ranks && ranks->value < started;
   if (nodes && !(shows_subgroup && nodes->value == 1)) job.nodes.state(nodes->value, nodes->source);
   if (ranks && !shows_subgroup) job.world_size.state(ranks->value, ranks->source);
   for (auto& [name, host] : hosts) {
     if (host.network) job.network.state(host.network->value, host.network->source);
     if (host.version) job.nccl_version.state(host.version->value, host.version->source);
-    for (const auto& [variable, seen] : host.variables) job.environment[variable].state(seen.value, seen.source);
+    for (const auto& [variable, seen] : host.variables)
+      job.environment[variable].state(seen.value, seen.source);
     job.nccl_hosts.push_back(std::move(host));
   }
 }
 
-std::optional<Seen<double>> step_of(const Timings& timings, const Settings& settings, const Job& job) {
-  const auto scaled = [](Seen<double> seen, double value) { return value > 0 ? std::optional(Seen{value, seen.source}) : std::nullopt; };
+std::optional<Seen<double>> step_of(const Timings& timings, const Settings& settings,
+                                    const Job& job) {
+  const auto scaled = [](Seen<double> seen, double value) {
+    return value > 0 ? std::optional(Seen{value, seen.source}) : std::nullopt;
+  };
   const double accumulation = job.accumulation.value().value_or(1);
   const double micro_batch = job.micro_batch.value().value_or(0);
   std::optional<Seen<double>> step;
   if (timings.tokens_per_second) {
-    const double sharing = 1.0 * job.tensor_parallel.value().value_or(1) * job.pipeline_parallel.value().value_or(1) * job.context_parallel.value().value_or(1);
+    const double sharing = 1.0 * job.tensor_parallel.value().value_or(1) *
+                           job.pipeline_parallel.value().value_or(1) *
+                           job.context_parallel.value().value_or(1);
     const double tokens = micro_batch * accumulation * job.sequence_length.value().value_or(0);
     // Time stamps need no settings, so they win unless they are too coarse.
-    if (!timings.step) step = scaled(*timings.tokens_per_second, tokens / sharing / timings.tokens_per_second->value);
+    if (!timings.step)
+      step =
+          scaled(*timings.tokens_per_second, tokens / sharing / timings.tokens_per_second->value);
   } else if (timings.samples_per_second) {
     const int stated = settings.count(Key::kSamplesPerStep);
-    const double samples = stated > 0 ? stated : micro_batch * accumulation * job.world_size.value().value_or(0);
+    const double samples =
+        stated > 0 ? stated : micro_batch * accumulation * job.world_size.value().value_or(0);
     step = scaled(*timings.samples_per_second, samples / timings.samples_per_second->value);
   }
   if (!step) step = timings.step;
-  if (!step && timings.micro_batch) step = scaled(*timings.micro_batch, timings.micro_batch->value * accumulation);
+  if (!step && timings.micro_batch)
+    step = scaled(*timings.micro_batch, timings.micro_batch->value * accumulation);
   return step ? step : timings.run_average;
 }
 
@@ -129,12 +155,13 @@ JoinedLogs join_logs(std::span<TextInput> texts, Job& job) {
   }
   JoinedLogs joined;
   set_aside_other_launches(logs, joined, job);
-  
+
   for (const TextInput* log : logs) {
     const LoggedRun& run = log->facts.run;
     joined.settings.add_all(run.settings);
     joined.timings.fill_from(run.timings);
-    joined.files_not_found.insert(joined.files_not_found.end(), run.files_not_found.begin(), run.files_not_found.end());
+    joined.files_not_found.insert(joined.files_not_found.end(), run.files_not_found.begin(),
+                                  run.files_not_found.end());
     job.signs.add_all(run.signs);
   }
   state_nccl(logs, joined.settings.count(Key::kStartedProcesses), job);
@@ -153,7 +180,9 @@ void state_timings(const JoinedLogs& logs, const Settings& settings, Job& job) {
   state(job.data_share, timings.data_share);
   state(job.optimizer_share, timings.optimizer_share);
   state(job.collective_share, timings.collective_share);
-  if (logs.baseline) state(job.baseline_step_seconds, step ? step_of(*logs.baseline, {}, job) : logs.baseline->last_micro_batch);
+  if (logs.baseline)
+    state(job.baseline_step_seconds,
+          step ? step_of(*logs.baseline, {}, job) : logs.baseline->last_micro_batch);
   if (timings.shows_training()) job.signs.note(Sign::kTrained, step ? step->source : Source{});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+
 #include "readers/joining/text_input.hpp"
 
 namespace shardwise {

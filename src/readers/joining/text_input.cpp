@@ -1,6 +1,7 @@
 #include "readers/joining/text_input.hpp"
 
 #include <fmt/format.h>
+
 #include "readers/joining/job_files.hpp"
 #include "readers/joining/logged_runs.hpp"
 #include "readers/settings/state_job.hpp"
@@ -11,7 +12,9 @@ namespace {
 void state_benchmark_size(Job& job) {
   for (const CollectiveBenchmark& run : job.hardware.benchmarks) {
     const Source source = run.source.with_strength(Strength::kDefault);
-    const auto is_largest = [&](const CollectiveBenchmark& other) { return std::pair(other.hosts.size(), other.ranks) <= std::pair(run.hosts.size(), run.ranks); };
+    const auto is_largest = [&](const CollectiveBenchmark& other) {
+      return std::pair(other.hosts.size(), other.ranks) <= std::pair(run.hosts.size(), run.ranks);
+    };
     if (!std::ranges::all_of(job.hardware.benchmarks, is_largest)) continue;
     if (job.nodes.value() && job.nodes.value() != std::ssize(run.hosts)) return;
     if (!run.hosts.empty()) job.nodes.state(static_cast<int>(run.hosts.size()), source);
@@ -25,8 +28,10 @@ void mark_failed_configs(const JoinedLogs& logs, Job& job) {
   for (const auto& [path, source] : logs.files_not_found) {
     if (!is_config_name(path)) continue;
     auto& missing = job.launch.missing_files;
-    const auto known = std::ranges::find(missing, base_name(path), [](const MissingFile& file) { return base_name(file.named); });
-    (known != missing.end() ? *known : missing.emplace_back(MissingFile{path, "", source})).is_fatal = true;
+    const auto known = std::ranges::find(
+        missing, base_name(path), [](const MissingFile& file) { return base_name(file.named); });
+    (known != missing.end() ? *known : missing.emplace_back(MissingFile{path, "", source}))
+        .is_fatal = true;
   }
 }
 
@@ -35,7 +40,8 @@ void settle_input(const TextInput& text, Input& input) {
   if (kinds.empty()) {
     input.status = InputStatus::kSkipped;
     input.bystander = !text.named && input.note.empty();
-    if (input.note.empty()) input.note = "text, but no trace, log, script, config or listing that shardwise knows";
+    if (input.note.empty())
+      input.note = "text, but no trace, log, script, config or listing that shardwise knows";
     return;
   }
   input.kind = fmt::format("{}", fmt::join(kinds, ", "));
@@ -61,7 +67,9 @@ void join_texts(std::vector<TextInput> texts, Job& job) {
     for (const auto& [name, versions] : text.facts.packages) job.packages[name].add_all(versions);
     settle_input(text, job.inputs[text.input]);
   }
-  if (const auto nccl = job.packages.find("nccl"); nccl != job.packages.end() && !job.nccl_version.value()) job.nccl_version = nccl->second;
+  if (const auto nccl = job.packages.find("nccl");
+      nccl != job.packages.end() && !job.nccl_version.value())
+    job.nccl_version = nccl->second;
   state_launch(settings, job);
   state_benchmark_size(job);
   state_sharding(settings, job);

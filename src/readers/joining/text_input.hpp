@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "job/job.hpp"
 #include "readers/documents/document.hpp"
 

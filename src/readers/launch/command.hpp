@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+
 #include "readers/documents/document.hpp"
 #include "readers/documents/stated.hpp"
 #include "readers/shell/variables.hpp"
@@ -18,7 +19,8 @@ struct Option {
 /// The words of a command that are still to be read.
 class CommandWords {
  public:
-  CommandWords(std::span<const Field> words, const Document& document) : words_(words), document_(&document) {}
+  CommandWords(std::span<const Field> words, const Document& document)
+      : words_(words), document_(&document) {}
 
   bool empty() const { return words_.empty(); }
   std::span<const Field> rest() const { return words_; }

@@ -1,6 +1,7 @@
 #include "readers/launch/scheduler.hpp"
 
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/text/scan.hpp"
 
@@ -10,12 +11,16 @@ namespace {
 /// "8" from "8", "h100:8" or "gpu:h100:8".
 std::string_view last_count(std::string_view text) { return text.substr(text.rfind(':') + 1); }
 
-void read_pbs_resources(std::string_view text, const Document& document, size_t row, Settings& settings) {
-  for (const auto& [name, key] : {std::pair{"select=", Key::kAllocatedNodes}, {"nodes=", Key::kAllocatedNodes},
-                                  {"ngpus=", Key::kAllocatedGpusPerNode}, {"gpus=", Key::kAllocatedGpusPerNode}}) {
+void read_pbs_resources(std::string_view text, const Document& document, size_t row,
+                        Settings& settings) {
+  for (const auto& [name, key] : {std::pair{"select=", Key::kAllocatedNodes},
+                                  {"nodes=", Key::kAllocatedNodes},
+                                  {"ngpus=", Key::kAllocatedGpusPerNode},
+                                  {"gpus=", Key::kAllocatedGpusPerNode}}) {
     const std::string_view word = name;
     if (const int count = count_after(text, word); count > 0) {
-      settings.state(key, count, document.locate(row, word.substr(0, word.size() - 1), Strength::kConfigured));
+      settings.state(key, count,
+                     document.locate(row, word.substr(0, word.size() - 1), Strength::kConfigured));
     }
   }
 }
@@ -33,7 +38,8 @@ void read_slurm_option(const Option& option, Settings& settings) {
   if (is_listed(name, "-n --ntasks")) set(Key::kAllocatedTasks, value);
   if (is_listed(name, "--ntasks-per-node --tasks-per-node")) set(Key::kTasksPerNode, value);
   if (is_listed(name, "-c --cpus-per-task")) set(Key::kCpusPerTask, value);
-  if (is_listed(name, "-c --cpus-per-task --cpus-per-gpu --exclusive --mincpus")) set(Key::kAsksForCpus, "true");
+  if (is_listed(name, "-c --cpus-per-task --cpus-per-gpu --exclusive --mincpus"))
+    set(Key::kAsksForCpus, "true");
   if (is_listed(name, "-G --gpus")) set(Key::kAllocatedGpus, last_count(value));
   if (name == "--gpus-per-task") set(Key::kGpusPerTask, last_count(value));
   if (name == "--gpus-per-node" || (name == "--gres" && value.starts_with("gpu"))) {
@@ -55,7 +61,8 @@ Settings read_directives(const Document& document) {
     if (text.starts_with("#PBS")) read_pbs_resources(text, document, row, settings);
     if (!text.starts_with("#SBATCH")) continue;
     std::vector<Field> fields;
-    for (const std::string_view word : words_of(text.substr(0, text.find('#', 1)).substr(7))) fields.push_back({std::string(word), false, row});
+    for (const std::string_view word : words_of(text.substr(0, text.find('#', 1)).substr(7)))
+      fields.push_back({std::string(word), false, row});
     for (CommandWords words(fields, document); words.at_option();) {
       Option option = words.take_option();
       std::erase(option.value, '"');
@@ -63,7 +70,8 @@ Settings read_directives(const Document& document) {
       read_slurm_option(option, settings);
     }
     if (!settings.has(Key::kAsksForCpus)) {
-      settings.state(Key::kAsksForCpus, "false", document.locate(row, "#SBATCH", Strength::kDefault));
+      settings.state(Key::kAsksForCpus, "false",
+                     document.locate(row, "#SBATCH", Strength::kDefault));
     }
   }
   return settings;
@@ -72,13 +80,15 @@ Settings read_directives(const Document& document) {
 void set_slurm_variables(const Settings& allocation, ShellVariables& variables) {
   const auto set = [&](std::string_view names, int value) {
     for (const std::string_view name : words_of(names)) {
-      if (value > 0) variables.assign(std::string(name), std::to_string(value), {}, false).is_exported = true;
+      if (value > 0)
+        variables.assign(std::string(name), std::to_string(value), {}, false).is_exported = true;
     }
   };
   const int nodes = allocation.count(Key::kAllocatedNodes);
   const int tasks = allocation.count(Key::kAllocatedTasks);
   set("SLURM_NNODES SLURM_JOB_NUM_NODES", nodes);
-  set("SLURM_NTASKS SLURM_NPROCS", tasks > 0 ? tasks : to_count(1.0 * nodes * allocation.count(Key::kTasksPerNode)));
+  set("SLURM_NTASKS SLURM_NPROCS",
+      tasks > 0 ? tasks : to_count(1.0 * nodes * allocation.count(Key::kTasksPerNode)));
   set("SLURM_NTASKS_PER_NODE", allocation.count(Key::kTasksPerNode));
   set("SLURM_CPUS_PER_TASK", allocation.count(Key::kCpusPerTask));
   set("SLURM_GPUS_PER_NODE SLURM_GPUS_ON_NODE", allocation.count(Key::kAllocatedGpusPerNode));

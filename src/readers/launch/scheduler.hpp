@@ -14,7 +14,8 @@ void read_slurm_option(const Option& option, Settings& settings);
 void set_slurm_variables(const Settings& allocation, ShellVariables& variables);
 
 inline constexpr std::string_view kSlurmSwitches =
-    "-l --label -u --unbuffered -K --kill-on-bad-exit --exclusive --overlap --pty -v --verbose --requeue --no-requeue --wait --parsable "
+    "-l --label -u --unbuffered -K --kill-on-bad-exit --exclusive --overlap --pty -v --verbose "
+    "--requeue --no-requeue --wait --parsable "
     "--container-writable --container-remap-root --no-container-mount-home --exact -O --overcommit";
 
 }  // namespace shardwise

@@ -8,12 +8,15 @@ namespace shardwise {
 namespace {
 
 constexpr std::string_view kLauncherSwitches =
-    "--standalone --no-python -m --module --run-path --use-env --multi-gpu --use-fsdp --use-deepspeed --cpu --same-network --debug -q "
-    "--no-local-rank --force-multi --no-ssh --no-ssh-check --bind-cores-to-rank --enable-cpu-affinity --downcast-bf16";
+    "--standalone --no-python -m --module --run-path --use-env --multi-gpu --use-fsdp "
+    "--use-deepspeed --cpu --same-network --debug -q "
+    "--no-local-rank --force-multi --no-ssh --no-ssh-check --bind-cores-to-rank "
+    "--enable-cpu-affinity --downcast-bf16";
 
 class TrainingCommandReader {
  public:
-  TrainingCommandReader(CommandWords words, const ShellVariables& variables) : words_(words), variables_(variables) {}
+  TrainingCommandReader(CommandWords words, const ShellVariables& variables)
+      : words_(words), variables_(variables) {}
 
   TrainingCommand read(bool is_spread) {
     const std::string_view program = words_.program();
@@ -22,15 +25,19 @@ class TrainingCommandReader {
     const Source start = words_.source();
     if (!skip_interpreter()) return {};
     const bool has_launcher = launcher();
-    if (words_.empty() || (!has_launcher && !is_module_ && !words_.program().ends_with(".py"))) return {};
+    if (words_.empty() || (!has_launcher && !is_module_ && !words_.program().ends_with(".py")))
+      return {};
     if (!has_launcher) settings().state(Key::kLauncher, "direct", start);
     script();
     const Settings before = settings();
     arguments();
-    for (const Key key : {Key::kMicroBatch, Key::kFsdpOptions, Key::kNodes, Key::kLightningStrategy, Key::kProcessesPerNode}) {
+    for (const Key key : {Key::kMicroBatch, Key::kFsdpOptions, Key::kNodes, Key::kLightningStrategy,
+                          Key::kProcessesPerNode}) {
       is_spread |= settings().has(key) && !before.has(key);
     }
-    command_.role = has_launcher ? CommandRole::kTraining : is_spread ? CommandRole::kSpreadScript : CommandRole::kScript;
+    command_.role = has_launcher ? CommandRole::kTraining
+                    : is_spread  ? CommandRole::kSpreadScript
+                                 : CommandRole::kScript;
     return std::move(command_);
   }
 
@@ -40,7 +47,8 @@ class TrainingCommandReader {
   /// False for `python -c`, and for modules that are tools.
   bool skip_interpreter() {
     if (!words_.program().starts_with("python") && is_known(words_.program())) return true;
-    for (words_.skip(); words_.at_option(); words_.skip(is_listed(words_.program(), "-W -X") ? 2 : 1)) {
+    for (words_.skip(); words_.at_option();
+         words_.skip(is_listed(words_.program(), "-W -X") ? 2 : 1)) {
       if (is_listed(words_.program(), "-c -")) return false;
       is_module_ |= words_.program() == "-m";
     }
@@ -49,16 +57,21 @@ class TrainingCommandReader {
 
   bool launcher() {
     const std::string_view program = words_.program();
-    const std::string_view verb = words_.rest().size() > 1 ? std::string_view(words_.rest()[1].text) : "";
-    if (is_listed(program, "torchrun torch.distributed.run torch.distributed.launch") || (program == "tune" && verb == "run")) {
+    const std::string_view verb =
+        words_.rest().size() > 1 ? std::string_view(words_.rest()[1].text) : "";
+    if (is_listed(program, "torchrun torch.distributed.run torch.distributed.launch") ||
+        (program == "tune" && verb == "run")) {
       const Source by_default = begin_launcher("torchrun", program == "tune" ? 2 : 1);
       default_size(by_default, "PET_NNODES", "PET_NPROC_PER_NODE");
-    } else if ((program == "accelerate" && verb == "launch") || program == "accelerate.commands.launch") {
-      settings().state(Key::kFramework, "accelerate", begin_launcher("accelerate", program == "accelerate" ? 2 : 1));
+    } else if ((program == "accelerate" && verb == "launch") ||
+               program == "accelerate.commands.launch") {
+      settings().state(Key::kFramework, "accelerate",
+                       begin_launcher("accelerate", program == "accelerate" ? 2 : 1));
     } else if (program == "deepspeed") {
       settings().state(Key::kFramework, "deepspeed", begin_launcher("deepspeed", 1));
     } else if (is_listed(program, "fabric lightning") && verb == "run") {
-      const Source by_default = begin_launcher("fabric", words_.rest().size() > 2 && words_.rest()[2].text == "model" ? 3 : 2);
+      const Source by_default = begin_launcher(
+          "fabric", words_.rest().size() > 2 && words_.rest()[2].text == "model" ? 3 : 2);
       settings().state(Key::kUsesLightning, "true", by_default);
       default_size(by_default, "", "");
     } else if (is_listed(program, "llamafactory-cli axolotl") && verb == "train") {
@@ -66,10 +79,12 @@ class TrainingCommandReader {
       from_variable(Key::kNodes, "NNODES");
       from_variable(Key::kProcessesPerNode, "NPROC_PER_NODE");
       words_.skip();
-    } else if (program == "litgpt" && (verb.starts_with("pretrain") || verb.starts_with("finetune"))) {
+    } else if (program == "litgpt" &&
+               (verb.starts_with("pretrain") || verb.starts_with("finetune"))) {
       settings().state(Key::kFramework, "litgpt", words_.source());
       // Its pretraining has hybrid sharding written in, and its fine-tuning full sharding.
-      settings().state(Key::kShardingStrategy, verb == "pretrain" ? "hybrid_shard" : "full_shard", words_.source().with_strength(Strength::kDefault));
+      settings().state(Key::kShardingStrategy, verb == "pretrain" ? "hybrid_shard" : "full_shard",
+                       words_.source().with_strength(Strength::kDefault));
       words_.skip();
     } else {
       return false;
@@ -82,7 +97,9 @@ class TrainingCommandReader {
     const Source source = words_.source();
     settings().state(Key::kLauncher, name, source);
     // A word that we cannot see may hold more options, and the script comes after it.
-    for (words_.skip(length); words_.at_option() || (!is_known(words_.program()) && !words_.program().ends_with(".py") && words_.rest().size() > 1);) {
+    for (words_.skip(length);
+         words_.at_option() || (!is_known(words_.program()) && !words_.program().ends_with(".py") &&
+                                words_.rest().size() > 1);) {
       if (!words_.at_option()) {
         has_hidden_options_ = true;
         words_.skip();
@@ -90,9 +107,12 @@ class TrainingCommandReader {
       }
       Option option = words_.take_option(kLauncherSwitches);
       if (option.name == "--standalone") settings().state(Key::kNodes, 1, option.source);
-      if (option.name == "--use-fsdp") settings().state(Key::kDistributedType, "fsdp", option.source);
-      if (option.name == "--use-deepspeed") settings().state(Key::kDistributedType, "deepspeed", option.source);
-      if (option.name == "--multi-gpu") settings().state(Key::kDistributedType, "multi_gpu", option.source);
+      if (option.name == "--use-fsdp")
+        settings().state(Key::kDistributedType, "fsdp", option.source);
+      if (option.name == "--use-deepspeed")
+        settings().state(Key::kDistributedType, "deepspeed", option.source);
+      if (option.name == "--multi-gpu")
+        settings().state(Key::kDistributedType, "multi_gpu", option.source);
       if (option.name == "--nnodes") option.value.erase(0, option.value.find(':') + 1);
       if (is_listed(option.name, "--nproc-per-node --devices --num-gpus")) names_processes_ = true;
       if (is_listed(option.name, "--nnodes --num-nodes")) names_nodes_ = true;
@@ -109,10 +129,13 @@ class TrainingCommandReader {
     return true;
   }
 
-  void default_size(const Source& source, std::string_view nodes_variable, std::string_view processes_variable) {
+  void default_size(const Source& source, std::string_view nodes_variable,
+                    std::string_view processes_variable) {
     if (has_hidden_options_) return;
-    if (!names_nodes_ && !from_variable(Key::kNodes, nodes_variable)) settings().state(Key::kNodes, 1, source);
-    if (!names_processes_ && !from_variable(Key::kProcessesPerNode, processes_variable)) settings().state(Key::kProcessesPerNode, 1, source);
+    if (!names_nodes_ && !from_variable(Key::kNodes, nodes_variable))
+      settings().state(Key::kNodes, 1, source);
+    if (!names_processes_ && !from_variable(Key::kProcessesPerNode, processes_variable))
+      settings().state(Key::kProcessesPerNode, 1, source);
   }
 
   void script() {
@@ -135,10 +158,13 @@ class TrainingCommandReader {
           option.value = "false";
         }
         if (option.name == "--fsdp") {  // Its list of options may be unquoted.
-          for (; !words_.empty() && is_listed(words_.program(), "auto_wrap offload"); words_.skip()) option.value += " " + words_.rest()[0].text;
+          for (; !words_.empty() && is_listed(words_.program(), "auto_wrap offload"); words_.skip())
+            option.value += " " + words_.rest()[0].text;
         }
-        if (option.name.starts_with("--job.config")) settings().state(Key::kFramework, "torchtitan", option.source);
-        if (option.name == "--deepspeed") settings().state(Key::kDistributedType, "deepspeed", option.source);
+        if (option.name.starts_with("--job.config"))
+          settings().state(Key::kFramework, "torchtitan", option.source);
+        if (option.name == "--deepspeed")
+          settings().state(Key::kDistributedType, "deepspeed", option.source);
         if (option.value.empty()) option.value = "true";
         state(option);
       } else {
@@ -149,14 +175,16 @@ class TrainingCommandReader {
   }
 
   void state(const Option& option) {
-    if (is_config_name(option.value) && contains_any(option.name, {"config", "deepspeed", "cfg", "yaml", "recipe"})) {
+    if (is_config_name(option.value) &&
+        contains_any(option.name, {"config", "deepspeed", "cfg", "yaml", "recipe"})) {
       command_.stated.named_configs.push_back({option.value, option.source});
     } else if (option.value.starts_with('{')) {
       read_inline_settings(option.value, option.source, settings());
     } else if (const std::optional<Key> key = Settings::recognise(option.name)) {
       settings().forget(*key);  // The last one wins.
       // A model's folder may be unknown, and its name still tell.
-      const std::string_view value = *key == Key::kModel && !is_known(option.value) ? base_name(option.value) : option.value;
+      const std::string_view value =
+          *key == Key::kModel && !is_known(option.value) ? base_name(option.value) : option.value;
       if (is_known(value)) settings().state(*key, value, option.source);
     }
   }
@@ -172,8 +200,10 @@ class TrainingCommandReader {
 
 }  // namespace
 
-TrainingCommand read_training_command(CommandWords words, const ShellVariables& variables, bool is_spread) {
-  return words.empty() ? TrainingCommand{} : TrainingCommandReader(words, variables).read(is_spread);
+TrainingCommand read_training_command(CommandWords words, const ShellVariables& variables,
+                                      bool is_spread) {
+  return words.empty() ? TrainingCommand{}
+                       : TrainingCommandReader(words, variables).read(is_spread);
 }
 
 }  // namespace shardwise

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "readers/launch/command.hpp"
 
 namespace shardwise {
@@ -15,6 +16,7 @@ struct TrainingCommand {
 };
 
 /// Reads a launcher with its options, the script, and the script's own options.
-TrainingCommand read_training_command(CommandWords words, const ShellVariables& variables, bool is_spread);
+TrainingCommand read_training_command(CommandWords words, const ShellVariables& variables,
+                                      bool is_spread);
 
 }  // namespace shardwise

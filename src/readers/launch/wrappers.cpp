@@ -1,6 +1,7 @@
 #include "readers/launch/wrappers.hpp"
 
 #include <set>
+
 #include "base/text.hpp"
 #include "readers/launch/scheduler.hpp"
 #include "readers/text/scan.hpp"
@@ -10,7 +11,8 @@ namespace {
 
 class WrapperReader {
  public:
-  WrapperReader(CommandWords& words, Settings& settings, ShellVariables& variables) : words_(words), settings_(settings), variables_(variables) {}
+  WrapperReader(CommandWords& words, Settings& settings, ShellVariables& variables)
+      : words_(words), settings_(settings), variables_(variables) {}
 
   bool read_one() {
     const std::string_view program = words_.program();
@@ -26,9 +28,12 @@ class WrapperReader {
       container();
     } else if (program == "env") {
       for (words_.skip(); words_.at_option();) {
-        if (const Option option = words_.take_option("-i -"); is_listed(option.name, "-u --unset")) variables_.unset(option.value, false);
+        if (const Option option = words_.take_option("-i -"); is_listed(option.name, "-u --unset"))
+          variables_.unset(option.value, false);
       }
-    } else if (is_listed(program, "nohup time exec sudo setsid stdbuf timeout numactl taskset nice uv poetry pixi conda micromamba nsys ssh pdsh enroot")) {
+    } else if (is_listed(program,
+                         "nohup time exec sudo setsid stdbuf timeout numactl taskset nice uv "
+                         "poetry pixi conda micromamba nsys ssh pdsh enroot")) {
       if (is_listed(program, "ssh pdsh")) settings_.state(Key::kIsSpread, "true", words_.source());
       words_.skip();
       skip_to_program();
@@ -40,11 +45,14 @@ class WrapperReader {
 
  private:
   void skip_to_program() {
-    while (!words_.empty() && !is_launch_program(words_.rest()[0].text) && !is_assignment(words_.rest()[0].text)) words_.skip();
+    while (!words_.empty() && !is_launch_program(words_.rest()[0].text) &&
+           !is_assignment(words_.rest()[0].text))
+      words_.skip();
   }
 
   /// NAME=value, or a NAME whose value comes from `outer`.
-  void pass_on(std::string_view entry, const Source& source, const ShellVariables* outer = nullptr) {
+  void pass_on(std::string_view entry, const Source& source,
+               const ShellVariables* outer = nullptr) {
     const std::string name(entry.substr(0, entry.find('=')));
     Source located = source;
     if (contains(entry, "=")) {
@@ -52,7 +60,8 @@ class WrapperReader {
       if (!located.text.starts_with(name)) located.text = entry;
       located.strength = Strength::kConfigured;
       variables_.assign(name, std::string(text_after(entry, "=")), located, false);
-    } else if (const ShellVariable* known = outer != nullptr ? outer->find(name) : nullptr; known != nullptr && !known->values.empty()) {
+    } else if (const ShellVariable* known = outer != nullptr ? outer->find(name) : nullptr;
+               known != nullptr && !known->values.empty()) {
       variables_.assign(name, known->values.back().value, known->values.back().source, false);
     }
     variables_.mark_exported(name);
@@ -61,8 +70,10 @@ class WrapperReader {
   void pass_on_list(const Option& option) {
     std::vector<std::string> entries;
     for (const std::string_view piece : split(option.value, ',')) {
-      if (is_assignment(piece)) entries.emplace_back(piece);
-      else if (!entries.empty()) entries.back().append(",").append(piece);
+      if (is_assignment(piece))
+        entries.emplace_back(piece);
+      else if (!entries.empty())
+        entries.back().append(",").append(piece);
     }
     for (const std::string& entry : entries) pass_on(entry, option.source);
   }
@@ -79,9 +90,12 @@ class WrapperReader {
   void mpi() {
     settings_.state(Key::kIsSpread, "true", words_.source());
     for (words_.skip(); words_.at_option();) {
-      Option option = words_.take_option("--allow-run-as-root --tag-output --oversubscribe -l --envall --report-bindings");
-      const std::string name = option.name.substr(std::min(option.name.find_first_not_of('-'), option.name.size()));
-      const bool takes_two = is_listed(name, "mca gmca genv env") && !contains(option.value, "=") && !words_.empty();
+      Option option = words_.take_option(
+          "--allow-run-as-root --tag-output --oversubscribe -l --envall --report-bindings");
+      const std::string name =
+          option.name.substr(std::min(option.name.find_first_not_of('-'), option.name.size()));
+      const bool takes_two =
+          is_listed(name, "mca gmca genv env") && !contains(option.value, "=") && !words_.empty();
       if (takes_two) {
         option.value += "=" + words_.rest()[0].text;
         words_.skip();
@@ -92,16 +106,25 @@ class WrapperReader {
       }
       if (is_listed(name, "H host hosts") && is_known(option.value)) {
         std::set<std::string_view> hosts;
-        for (const std::string_view host : split(option.value, ',')) hosts.insert(host.substr(0, host.find(':')));
+        for (const std::string_view host : split(option.value, ','))
+          hosts.insert(host.substr(0, host.find(':')));
         settings_.state(Key::kAllocatedNodes, static_cast<int>(hosts.size()), option.source);
       }
-      if (is_listed(name, "bind-to") && is_listed(option.value, "core hwthread")) settings_.state(Key::kCpusPerTask, 1, option.source);
-      if (const int cores = std::max(count_after(option.value, "PE="), count_after(option.value, "pe=")); cores > 0) cores_ = {cores, option.source};
-      if (is_listed(name, "d depth cpus-per-proc")) cores_ = {to_count(leading_number(option.value)), option.source};
-      option.name = is_listed(name, "n np") ? "-n" : is_listed(name, "N npernode ppn") ? "--ntasks-per-node" : "";
+      if (is_listed(name, "bind-to") && is_listed(option.value, "core hwthread"))
+        settings_.state(Key::kCpusPerTask, 1, option.source);
+      if (const int cores =
+              std::max(count_after(option.value, "PE="), count_after(option.value, "pe="));
+          cores > 0)
+        cores_ = {cores, option.source};
+      if (is_listed(name, "d depth cpus-per-proc"))
+        cores_ = {to_count(leading_number(option.value)), option.source};
+      option.name = is_listed(name, "n np")             ? "-n"
+                    : is_listed(name, "N npernode ppn") ? "--ntasks-per-node"
+                                                        : "";
       read_slurm_option(option, settings_);
     }
-    if (cores_.value > 0) read_slurm_option({"-c", std::to_string(cores_.value), cores_.source}, settings_);
+    if (cores_.value > 0)
+      read_slurm_option({"-c", std::to_string(cores_.value), cores_.source}, settings_);
   }
 
   /// Docker passes on no variable unless it is told to. Apptainer passes on all.
@@ -109,12 +132,16 @@ class WrapperReader {
     const ShellVariables outer = variables_;
     if (is_listed(words_.program(), "docker podman")) variables_ = {};
     for (words_.skip(2); words_.at_option();) {
-      const Option option = words_.take_option("--rm -it -i -t -d -ti -itd --privileged --init --nv --rocm --cleanenv --detach");
+      const Option option = words_.take_option(
+          "--rm -it -i -t -d -ti -itd --privileged --init --nv --rocm --cleanenv --detach");
       if (is_listed(option.name, "-e --env")) pass_on(option.value, option.source, &outer);
-      if (option.name == "--cpus") read_slurm_option({"-c", option.value, option.source}, settings_);
+      if (option.name == "--cpus")
+        read_slurm_option({"-c", option.value, option.source}, settings_);
       if (option.name == "--ulimit" && option.value.starts_with("memlock=")) {
         const std::string_view limit = text_after(option.value, "=");
-        settings_.state(Key::kLockedMemory, limit.starts_with('-') ? "unlimited" : limit.substr(0, limit.find(':')), option.source);
+        settings_.state(Key::kLockedMemory,
+                        limit.starts_with('-') ? "unlimited" : limit.substr(0, limit.find(':')),
+                        option.source);
       }
     }
     words_.skip();  // the image

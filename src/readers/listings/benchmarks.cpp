@@ -1,7 +1,9 @@
 #include <set>
+
 #include <re2/re2.h>
-#include "base/text.hpp"
+
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
 
@@ -13,7 +15,8 @@ std::set<std::string> hosts_in_command(std::string_view command) {
   static const RE2 option(R"((?:\s-H|\s--?hosts?|\s-w|--nodelist)[ =]([\w.:,-]+)(?:\s|$))");
   std::set<std::string> hosts;
   if (std::string list; RE2::PartialMatch(command, option, &list)) {
-    for (const std::string_view host : split(list, ',')) hosts.emplace(host.substr(0, host.find(':')));
+    for (const std::string_view host : split(list, ','))
+      hosts.emplace(host.substr(0, host.find(':')));
   }
   return hosts;
 }
@@ -24,7 +27,8 @@ class BenchmarkReader final : public LineReader {
   using LineReader::LineReader;
 
   std::vector<std::string_view> keywords() const override {
-    return {"_perf", " Pid ", "nThread ", "busbw", "Avg bus bandwidth", "bits/sec", " sum ", " none "};
+    return {"_perf",    " Pid ", "nThread ", "busbw", "Avg bus bandwidth",
+            "bits/sec", " sum ", " none "};
   }
 
   bool read(const Line& line) override {
@@ -33,7 +37,8 @@ class BenchmarkReader final : public LineReader {
     if (contains(text, "_perf") && !contains(text, "NCCL INFO")) {
       const size_t end = text.rfind("_perf");
       const size_t start = text.substr(0, end).find_last_of("/ ") + 1;
-      if (const CollectiveOp op = parse_collective_op(text.substr(start, end - start)); op != CollectiveOp::kUnknown) {
+      if (const CollectiveOp op = parse_collective_op(text.substr(start, end - start));
+          op != CollectiveOp::kUnknown) {
         close();
         run_.op = op;
         if (!text.starts_with('#')) hosts_ = hosts_in_command(text);
@@ -79,7 +84,8 @@ class BenchmarkReader final : public LineReader {
 
   /// The bus bandwidth's columns in a row whose heading was cut off or garbled.
   static std::vector<size_t> usual_columns(const std::vector<std::string_view>& cells) {
-    if (cells.size() < 11 || cells.size() > 13 || parse_dtype(cells[2]) == Dtype::kUnknown) return {};
+    if (cells.size() < 11 || cells.size() > 13 || parse_dtype(cells[2]) == Dtype::kUnknown)
+      return {};
     return {cells.size() - 6, cells.size() - 2};
   }
 
@@ -94,7 +100,8 @@ class BenchmarkReader final : public LineReader {
     const double bytes = *leading_number(cells[0]);
     bool is_row = false;
     for (const size_t column : columns_.empty() ? usual_columns(cells) : columns_) {
-      if (column < 3 || !is_number(column) || !is_number(column - 1) || !is_number(column - 2)) continue;
+      if (column < 3 || !is_number(column) || !is_number(column - 1) || !is_number(column - 2))
+        continue;
       // A row that other output has cut no longer has size / time as its algorithm bandwidth.
       const double algorithm = *leading_number(cells[column - 1]);
       const double expected = ratio(bytes, *leading_number(cells[column - 2]) * 1e3);
@@ -104,7 +111,8 @@ class BenchmarkReader final : public LineReader {
       if (bus > run_.bus_bytes_per_second && bus <= 2.1e9 * algorithm + 2e7) {
         run_.bus_bytes_per_second = bus;
         run_.source = line.source();
-        if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * algorithm + 2e7) run_.op = CollectiveOp::kAllReduce;
+        if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * algorithm + 2e7)
+          run_.op = CollectiveOp::kAllReduce;
       }
     }
     if (is_row) run_.largest_bytes = std::max({run_.largest_bytes, bytes, 1.0});
@@ -145,6 +153,8 @@ class BenchmarkReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_benchmark_reader(TextFacts& facts) { return std::make_unique<BenchmarkReader>(facts); }
+LineReaderPointer make_benchmark_reader(TextFacts& facts) {
+  return std::make_unique<BenchmarkReader>(facts);
+}
 
 }  // namespace shardwise

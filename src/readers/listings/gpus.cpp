@@ -1,4 +1,5 @@
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
@@ -12,7 +13,8 @@ class GpuListingReader final : public LineReader {
   using LineReader::LineReader;
 
   std::vector<std::string_view> keywords() const override {
-    return {"NVIDIA ", "Tesla ", " X \t", " X  ", "GPU0", "GPU1", "Slowdown", "slowdown", "CPU Affinity", "GPU 0000"};
+    return {"NVIDIA ", "Tesla ",   " X \t",    " X  ",         "GPU0",
+            "GPU1",    "Slowdown", "slowdown", "CPU Affinity", "GPU 0000"};
   }
 
   bool read(const Line& line) override {
@@ -24,7 +26,8 @@ class GpuListingReader final : public LineReader {
   void finish() override {
     if (!matrix_) return;
     if (gpu_rows_ > 1 && !facts_.signs[Sign::kNvlink]) facts_.signs.note(Sign::kNoNvlink, *matrix_);
-    if (has_nics_ && !facts_.signs[Sign::kNicBesideGpu]) facts_.signs.note(Sign::kNicFarFromGpu, *matrix_);
+    if (has_nics_ && !facts_.signs[Sign::kNicBesideGpu])
+      facts_.signs.note(Sign::kNicFarFromGpu, *matrix_);
   }
 
  private:
@@ -43,7 +46,8 @@ class GpuListingReader final : public LineReader {
       if (i > headings_.size() || headings_[i - 1].starts_with("GPU")) continue;
       has_nics_ = true;  // The matrix lists RDMA adapters only.
       facts_.signs.note(Sign::kRdmaHardware, line.source());
-      if (cells[i] == "PIX" || cells[i] == "PXB") facts_.signs.note(Sign::kNicBesideGpu, line.source());
+      if (cells[i] == "PIX" || cells[i] == "PXB")
+        facts_.signs.note(Sign::kNicBesideGpu, line.source());
     }
     return true;
   }
@@ -63,17 +67,20 @@ class GpuListingReader final : public LineReader {
     if (wants_every_line_) {
       const std::vector<std::string_view> cells = split(text, ',');
       wants_every_line_ = cells.size() > slowdown_columns_.back();
-      for (const size_t column : slowdown_columns_) is_active |= wants_every_line_ && trim(cells[column]) == "Active";
+      for (const size_t column : slowdown_columns_)
+        is_active |= wants_every_line_ && trim(cells[column]) == "Active";
     }
     if (is_active) facts_.signs.note(Sign::kGpuThrottled, line.source());
     return is_active || (contains(text, "Slowdown") && contains(text, ":"));
   }
 
   bool name(const Line& line) {
-    static const RE2 listed(R"(^\s*(?:GPU \d+: |\| +\d+ +|\d+, |Product Name +: |GPU models and configuration: GPU 0: )?)"
-                            R"(((?:NVIDIA|Tesla) [\w -]*?\w)(?: \(UUID| {2,}| O(?:n|ff) |,|\s*$))");
+    static const RE2 listed(
+        R"(^\s*(?:GPU \d+: |\| +\d+ +|\d+, |Product Name +: |GPU models and configuration: GPU 0: )?)"
+        R"(((?:NVIDIA|Tesla) [\w -]*?\w)(?: \(UUID| {2,}| O(?:n|ff) |,|\s*$))");
     std::string gpu;
-    if (!RE2::PartialMatch(line.body, listed, &gpu) || gpu.find_first_of("0123456789") == std::string::npos ||
+    if (!RE2::PartialMatch(line.body, listed, &gpu) ||
+        gpu.find_first_of("0123456789") == std::string::npos ||
         contains_any(gpu, {"Release", "Driver", "driver"})) {
       return false;
     }
@@ -90,6 +97,8 @@ class GpuListingReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_gpu_listing_reader(TextFacts& facts) { return std::make_unique<GpuListingReader>(facts); }
+LineReaderPointer make_gpu_listing_reader(TextFacts& facts) {
+  return std::make_unique<GpuListingReader>(facts);
+}
 
 }  // namespace shardwise

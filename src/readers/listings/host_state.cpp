@@ -1,9 +1,11 @@
+#include <utility>
+
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/listings/listing_host.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
-#include <utility>
 
 namespace shardwise {
 namespace {
@@ -15,17 +17,23 @@ class HostListingReader final : public LineReader {
 
   std::vector<std::string_view> keywords() const override {
     std::vector<std::string_view> words = ListingHost::keywords();
-    words.insert(words.end(), {"Settings for ", "Speed: ", "ethtool ", "locked memory", "ulimit -l", "nvidia_peermem", "nv_peer_mem", "provider: efa",
-                               "Hypervisor vendor", "NumNodes=", "gres/gpu", "gres:gpu", "slots=", "mlx5_ib ", "link/infiniband", "p4d.24xlarge",
-                               "p4de.24xlarge", "p5.48xlarge", "p5e.48xlarge", "p5en.48xlarge"});
+    words.insert(
+        words.end(),
+        {"Settings for ",  "Speed: ",       "ethtool ",      "locked memory",     "ulimit -l",
+         "nvidia_peermem", "nv_peer_mem",   "provider: efa", "Hypervisor vendor", "NumNodes=",
+         "gres/gpu",       "gres:gpu",      "slots=",        "mlx5_ib ",          "link/infiniband",
+         "p4d.24xlarge",   "p4de.24xlarge", "p5.48xlarge",   "p5e.48xlarge",      "p5en.48xlarge"});
     return words;
   }
 
   bool read(const Line& line) override {
     host_.watch(line);
     const std::string_view text = trim(line.body);
-    const std::string_view kind = ethtool(text, line) ? "ethtool" : limits(text, line) ? "ulimit" : allocation(text, line) ? "allocation"
-                                  : presence(text, line) ? "host-listing" : "";
+    const std::string_view kind = ethtool(text, line)      ? "ethtool"
+                                  : limits(text, line)     ? "ulimit"
+                                  : allocation(text, line) ? "allocation"
+                                  : presence(text, line)   ? "host-listing"
+                                                           : "";
     if (!kind.empty()) facts_.kinds.insert(kind);
     return !kind.empty() && kind != "host-listing";
   }
@@ -50,13 +58,18 @@ class HostListingReader final : public LineReader {
 
   bool limits(std::string_view text, const Line& line) {
     // `ulimit -l` alone answers on the next line, in kilobytes like `ulimit -a`.
-    const bool is_answer = std::exchange(wants_every_line_, contains(text, "ulimit -l") && trim(text_after(text, "ulimit -l")).size() <= 1);
+    const bool is_answer =
+        std::exchange(wants_every_line_, contains(text, "ulimit -l") &&
+                                             trim(text_after(text, "ulimit -l")).size() <= 1);
     const bool is_row = lower_case(text).starts_with("max locked memory");
     if (!is_row && !(is_answer && words_of(text).size() == 1)) return false;
-    const std::string_view value = first_word(!is_row ? text : contains(text, ")") ? text_after(text, ")") : text_after(text, "memory"));
+    const std::string_view value = first_word(!is_row               ? text
+                                              : contains(text, ")") ? text_after(text, ")")
+                                                                    : text_after(text, "memory"));
     const double bytes = leading_number(value).value_or(-1) * (contains(text, " bytes") ? 1 : 1024);
     if (value != "unlimited" && bytes < 0) return false;
-    facts_.machine.state(Key::kLockedMemory, bytes < 0 ? "unlimited" : std::to_string(bytes), line.source());
+    facts_.machine.state(Key::kLockedMemory, bytes < 0 ? "unlimited" : std::to_string(bytes),
+                         line.source());
     return true;
   }
 
@@ -75,7 +88,8 @@ class HostListingReader final : public LineReader {
       facts_.machine.state(Key::kAllocatedTasks, count_after(text, "NumTasks="), line.source());
       // An exclusive job has its nodes' CPUs, whatever it says for each task.
       const int cpus = count_after(text, "NumCPUs=") / std::max(count_after(text, "NumTasks="), 1);
-      facts_.machine.state(Key::kCpusPerTask, std::max(cpus, count_after(text, "CPUs/Task=")), line.source());
+      facts_.machine.state(Key::kCpusPerTask, std::max(cpus, count_after(text, "CPUs/Task=")),
+                           line.source());
     } else {
       return false;
     }
@@ -84,10 +98,13 @@ class HostListingReader final : public LineReader {
 
   bool presence(std::string_view text, const Line& line) {
     std::optional<Sign> sign;
-    if (text.starts_with("nvidia_peermem") || text.starts_with("nv_peer_mem")) sign = Sign::kPeerMemoryModule;
-    if (text.starts_with("mlx5_ib ") || text.starts_with("link/infiniband")) sign = Sign::kRdmaHardware;
+    if (text.starts_with("nvidia_peermem") || text.starts_with("nv_peer_mem"))
+      sign = Sign::kPeerMemoryModule;
+    if (text.starts_with("mlx5_ib ") || text.starts_with("link/infiniband"))
+      sign = Sign::kRdmaHardware;
     if (text.starts_with("Hypervisor vendor")) sign = Sign::kVirtualMachine;
-    if (text.starts_with("provider: efa") || (contains(text, "xlarge") && !text.starts_with('#'))) sign = Sign::kEfaHardware;
+    if (text.starts_with("provider: efa") || (contains(text, "xlarge") && !text.starts_with('#')))
+      sign = Sign::kEfaHardware;
     if (sign) facts_.signs.note(*sign, line.source());
     return sign.has_value();
   }
@@ -100,6 +117,8 @@ class HostListingReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_host_listing_reader(TextFacts& facts) { return std::make_unique<HostListingReader>(facts); }
+LineReaderPointer make_host_listing_reader(TextFacts& facts) {
+  return std::make_unique<HostListingReader>(facts);
+}
 
 }  // namespace shardwise

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "readers/text/line.hpp"
 
 namespace shardwise {
@@ -11,7 +12,9 @@ namespace shardwise {
 /// prompt or an ssh command named, else the one that the file is named after.
 class ListingHost {
  public:
-  static std::vector<std::string_view> keywords() { return {"ssh ", ":~$ ", ":~# ", " ~]$ ", " ~]# ", "srun -w", "--nodelist"}; }
+  static std::vector<std::string_view> keywords() {
+    return {"ssh ", ":~$ ", ":~# ", " ~]$ ", " ~]# ", "srun -w", "--nodelist"};
+  }
 
   void watch(const Line& line);
   std::string of(const Line& line) const;

@@ -1,4 +1,5 @@
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
@@ -12,7 +13,8 @@ class PciReader final : public LineReader {
   using LineReader::LineReader;
 
   std::vector<std::string_view> keywords() const override {
-    return {"controller:", "controller [", "bridge:", "bridge [", "accelerators:", "peripheral:", "LnkCap:", "LnkSta:", "ACSCtl:"};
+    return {"controller:", "controller [", "bridge:", "bridge [", "accelerators:",
+            "peripheral:", "LnkCap:",      "LnkSta:", "ACSCtl:"};
   }
 
   bool read(const Line& line) override {
@@ -45,15 +47,20 @@ class PciReader final : public LineReader {
   }
 
  private:
-  void device(const std::string& address, std::string_view kind, std::string_view name, const Line& line) {
-    const bool is_gpu = contains_any(kind, {"3D controller", "VGA", "Display", "accelerators"}) && contains_any(name, {"NVIDIA", "AMD"});
-    const bool is_rdma = contains(kind, "Infiniband") || (contains(kind, "Ethernet") && contains(name, "ConnectX"));
+  void device(const std::string& address, std::string_view kind, std::string_view name,
+              const Line& line) {
+    const bool is_gpu = contains_any(kind, {"3D controller", "VGA", "Display", "accelerators"}) &&
+                        contains_any(name, {"NVIDIA", "AMD"});
+    const bool is_rdma =
+        contains(kind, "Infiniband") || (contains(kind, "Ethernet") && contains(name, "ConnectX"));
     link_ = {.device = address, .is_gpu = is_gpu};
     is_endpoint_ = is_gpu || is_rdma;
     // Root ports are the CPU's own; traffic between a GPU and its adapter passes through switches.
-    may_be_switch_ = contains(kind, "bridge") && !contains_any(name, {"Intel", "Advanced Micro", "ASPEED"});
+    may_be_switch_ =
+        contains(kind, "bridge") && !contains_any(name, {"Intel", "Advanced Micro", "ASPEED"});
     if (is_rdma) facts_.signs.note(Sign::kRdmaHardware, line.source());
-    if (contains(name, "Elastic Fabric Adapter")) facts_.signs.note(Sign::kEfaHardware, line.source());
+    if (contains(name, "Elastic Fabric Adapter"))
+      facts_.signs.note(Sign::kEfaHardware, line.source());
     if (contains_any(name, {"Virtio", "QEMU", "VMware", "Hyper-V", "Virtual Function"})) {
       facts_.signs.note(Sign::kVirtualMachine, line.source());
     }

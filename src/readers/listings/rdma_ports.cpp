@@ -1,4 +1,5 @@
 #include <map>
+
 #include "base/text.hpp"
 #include "readers/listings/listing_host.hpp"
 #include "readers/text/line_reader.hpp"
@@ -14,24 +15,30 @@ class RdmaPortReader final : public LineReader {
 
   std::vector<std::string_view> keywords() const override {
     std::vector<std::string_view> words = ListingHost::keywords();
-    words.insert(words.end(), {"CA '", "Infiniband device '", "hca_id:", "CA type:", "vendor_part_id:", "Port ", "port:", "State:", "state:", "Rate:",
-                               "rate:", "Link layer:", "link_layer:", "active_width:", "active_speed:", "No IB devices", "No InfiniBand devices",
-                               "Failed to get IB devices", "stat of IB device"});
+    words.insert(words.end(),
+                 {"CA '", "Infiniband device '", "hca_id:", "CA type:", "vendor_part_id:", "Port ",
+                  "port:", "State:", "state:", "Rate:", "rate:", "Link layer:", "link_layer:",
+                  "active_width:", "active_speed:", "No IB devices", "No InfiniBand devices",
+                  "Failed to get IB devices", "stat of IB device"});
     return words;
   }
 
   bool read(const Line& line) override {
     const std::string_view text = trim(line.body);
-    if (contains_any(text, {"No IB devices found", "No InfiniBand devices", "Failed to get IB devices", "stat of IB device"})) {
+    if (contains_any(text, {"No IB devices found", "No InfiniBand devices",
+                            "Failed to get IB devices", "stat of IB device"})) {
       facts_.signs.note(Sign::kNoRdmaHardware, line.source());
       facts_.kinds.insert("rdma-ports");
       return true;
     }
     if (text.starts_with("CA '") || text.starts_with("Infiniband device '")) {
       const std::string_view name = text_after(text, "'");
-      return begin({.device = std::string(name.substr(0, name.find('\''))), .port = std::max(count_after(text, " port "), 1)}, line);
+      return begin({.device = std::string(name.substr(0, name.find('\''))),
+                    .port = std::max(count_after(text, " port "), 1)},
+                   line);
     }
-    if (text.starts_with("hca_id:")) return begin({.device = std::string(first_word(text.substr(7)))}, line);
+    if (text.starts_with("hca_id:"))
+      return begin({.device = std::string(first_word(text.substr(7)))}, line);
     // Several hosts' lines may alternate, each behind its own prefix.
     const auto open = open_.find(std::string(line.label));
     if (open != open_.end() && field(text, line, open->second)) return true;
@@ -60,8 +67,10 @@ class RdmaPortReader final : public LineReader {
     if (name == "ca type" || name == "vendor_part_id") {
       port.model = value;
     } else if (name == "port" || (name.starts_with("port ") && count_after(name, "port") > 0)) {
-      const int number = to_count(leading_number(name == "port" ? value : std::string_view(name).substr(4)));
-      if (number > port.port) begin({.device = port.device, .port = number, .model = port.model}, line);
+      const int number =
+          to_count(leading_number(name == "port" ? value : std::string_view(name).substr(4)));
+      if (number > port.port)
+        begin({.device = port.device, .port = number, .model = port.model}, line);
     } else if (name == "state") {
       port.is_active = contains(lower_case(value), "active");
     } else if (name == "rate") {
@@ -87,6 +96,8 @@ class RdmaPortReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_rdma_port_reader(TextFacts& facts) { return std::make_unique<RdmaPortReader>(facts); }
+LineReaderPointer make_rdma_port_reader(TextFacts& facts) {
+  return std::make_unique<RdmaPortReader>(facts);
+}
 
 }  // namespace shardwise

@@ -1,4 +1,5 @@
 #include <unordered_map>
+
 #include "base/text.hpp"
 #include "readers/logs/nccl_process.hpp"
 #include "readers/text/line_reader.hpp"
@@ -27,16 +28,19 @@ std::optional<NcclPrefix> prefix_before(std::string_view text, size_t end) {
     pid_start = at--;
   }
   const size_t host_end = at;
-  while (at > 0 && (is_word_character(text[at - 1]) || text[at - 1] == '-' || text[at - 1] == '.')) --at;
+  while (at > 0 && (is_word_character(text[at - 1]) || text[at - 1] == '-' || text[at - 1] == '.'))
+    --at;
   const std::optional<std::int64_t> device = leading_integer(text.substr(open + 2));
   if (at == host_end || !device || *device > 255) return {};
-  return NcclPrefix{text.substr(at, host_end - at), leading_integer(text.substr(pid_start)).value_or(0),
-                    static_cast<int>(*device), at};
+  return NcclPrefix{text.substr(at, host_end - at),
+                    leading_integer(text.substr(pid_start)).value_or(0), static_cast<int>(*device),
+                    at};
 }
 
 /// The position of the next "NCCL INFO " or "NCCL WARN ".
 size_t next_marker(std::string_view text, size_t from) {
-  for (size_t at = text.find("NCCL ", from); at != std::string_view::npos; at = text.find("NCCL ", at + 1)) {
+  for (size_t at = text.find("NCCL ", from); at != std::string_view::npos;
+       at = text.find("NCCL ", at + 1)) {
     const std::string_view level = text.substr(at + 5);
     if (level.starts_with("INFO ") || level.starts_with("WARN ")) return at;
   }
@@ -56,13 +60,16 @@ class NcclLogReader final : public LineReader {
     size_t marker = next_marker(text, 0);
     if (marker == std::string_view::npos) return read_bare(line);
     // Ranks that write at once leave several messages on one line.
-    for (std::optional<NcclPrefix> prefix = prefix_before(text, marker); marker != std::string_view::npos;) {
+    for (std::optional<NcclPrefix> prefix = prefix_before(text, marker);
+         marker != std::string_view::npos;) {
       const size_t start = marker + 10;
       marker = next_marker(text, start);
-      const std::optional<NcclPrefix> next = marker == std::string_view::npos ? std::nullopt : prefix_before(text, marker);
+      const std::optional<NcclPrefix> next =
+          marker == std::string_view::npos ? std::nullopt : prefix_before(text, marker);
       const size_t end = next && next->start > start ? next->start : std::min(marker, text.size());
       const bool starts_like_a_message = trim(text).starts_with("NCCL ");
-      if (prefix || starts_like_a_message) read_message(prefix.value_or(NcclPrefix{}), text.substr(start, end - start), line);
+      if (prefix || starts_like_a_message)
+        read_message(prefix.value_or(NcclPrefix{}), text.substr(start, end - start), line);
       prefix = next;
     }
     return true;
@@ -84,7 +91,9 @@ class NcclLogReader final : public LineReader {
     text = text_after(text, "CCL version");
     text.remove_prefix(std::min(text.find_first_not_of(" :"), text.size()));
     text = text.substr(0, text.find_first_not_of("0123456789."));
-    return std::count(text.begin(), text.end(), '.') == 2 && is_digit(text.back()) ? std::string(text) : "";
+    return std::count(text.begin(), text.end(), '.') == 2 && is_digit(text.back())
+               ? std::string(text)
+               : "";
   }
 
   void recognise() {
@@ -93,9 +102,11 @@ class NcclLogReader final : public LineReader {
   }
 
   bool read_bare(const Line& line) {
-    if (std::string version = version_in(line.body); !version.empty() && trim(line.body).substr(1).starts_with("CCL")) {
+    if (std::string version = version_in(line.body);
+        !version.empty() && trim(line.body).substr(1).starts_with("CCL")) {
       version_ = {std::move(version), line.source()};
-    } else if (contains_any(line.body, {"no userspace device-specific driver", "couldn't open config directory"})) {
+    } else if (contains_any(line.body, {"no userspace device-specific driver",
+                                        "couldn't open config directory"})) {
       driver_warning_ = line.source("libibverbs");
     } else {
       return false;
@@ -114,13 +125,16 @@ class NcclLogReader final : public LineReader {
     if (known == index_.end() || (bootstraps && processes_[known->second].has_bootstrapped)) {
       if (processes_.size() == kMostProcesses) return;
       known = index_.insert_or_assign(key_, processes_.size()).first;
-      processes_.push_back({.pid = prefix.pid, .first_line = line.number, .host = {.name = std::string(prefix.host)}});
+      processes_.push_back({.pid = prefix.pid,
+                            .first_line = line.number,
+                            .host = {.name = std::string(prefix.host)}});
     }
     NcclProcess& process = processes_[known->second];
     process.last_line = line.number;
     process.has_bootstrapped |= bootstraps;
     // Until it sets its own, every process is on device 0.
-    if (message.starts_with("Using network") || message.ends_with("Init COMPLETE")) process.devices.insert(prefix.device);
+    if (message.starts_with("Using network") || message.ends_with("Init COMPLETE"))
+      process.devices.insert(prefix.device);
     if (message.size() > 1 && message.substr(1).starts_with("CCL version")) {
       if (std::string version = version_in(message); !version.empty()) {
         process.host.version = version_ = {std::move(version), line.source(message)};
@@ -139,6 +153,8 @@ class NcclLogReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_nccl_log_reader(TextFacts& facts) { return std::make_unique<NcclLogReader>(facts); }
+LineReaderPointer make_nccl_log_reader(TextFacts& facts) {
+  return std::make_unique<NcclLogReader>(facts);
+}
 
 }  // namespace shardwise

@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::pair<std::string_view, Sign> kNcclPhrases[] = {
     {"Failed to open libibverbs", Sign::kVerbsLibraryMissing},
-    {"not open libibverbs.so.1", Sign::kVerbsLibraryMissing},  // A failure on ".so" alone is routine.
+    {"not open libibverbs.so.1",
+     Sign::kVerbsLibraryMissing},  // A failure on ".so" alone is routine.
     {"NET/IB : No device found", Sign::kNoIbDevice},
     {"Unable to open device", Sign::kIbOpenFailed},
     {"aws-ofi-nccl initialization failed", Sign::kEfaPluginFailed},
@@ -34,8 +35,8 @@ class MessageReader {
 
   void read() {
     if (message_.starts_with("Channel ") || message_.starts_with("Ring ")) return channel();
-    if (const size_t colon = message_.substr(0, 16).find(": "); colon != std::string_view::npos &&
-                                                                message_.substr(colon + 2).starts_with("opCount")) {
+    if (const size_t colon = message_.substr(0, 16).find(": ");
+        colon != std::string_view::npos && message_.substr(colon + 2).starts_with("opCount")) {
       return note(Sign::kPerCallLogging);
     }
     if (message_.starts_with("Trees ")) return;
@@ -47,7 +48,8 @@ class MessageReader {
       if (!host_.no_gpudirect) host_.no_gpudirect = source();
     } else if (contains(message_, "comm 0x")) {
       communicator();
-    } else if (message_.starts_with("NET/") || contains(line_.body, "NCCL WARN") || contains(message_, "ibverbs")) {
+    } else if (message_.starts_with("NET/") || contains(line_.body, "NCCL WARN") ||
+               contains(message_, "ibverbs")) {
       trouble();
     }
   }
@@ -58,20 +60,23 @@ class MessageReader {
     if (!process_.signs[sign]) process_.signs.note(sign, source());
   }
   void raise(std::optional<Seen<int>>& known, int value) const {
-    if (value > 0 && value < kMostRanks && (!known || value > known->value)) known = {value, source()};
+    if (value > 0 && value < kMostRanks && (!known || value > known->value))
+      known = {value, source()};
   }
 
   void channel() {
     const std::string_view via = text_after(message_, " via ");
     if (via.starts_with("P2P")) return note(Sign::kLinkPeerToPeer);
-    if (via.starts_with("SHM") || via.starts_with("direct shared")) return note(Sign::kLinkThroughHostMemory);
+    if (via.starts_with("SHM") || via.starts_with("direct shared"))
+      return note(Sign::kLinkThroughHostMemory);
     if (!via.starts_with("NET/")) return;
     note(Sign::kLinkThroughNetwork);
     const std::string_view rest = via.substr(4);
     const size_t slash = rest.find('/');
     if (slash == std::string_view::npos) return;  // cut by another rank's output
     const std::optional<std::int64_t> adapter = leading_integer(rest.substr(slash + 1));
-    if (!process_.used_network) process_.used_network = {std::string(rest.substr(0, slash)), source()};
+    if (!process_.used_network)
+      process_.used_network = {std::string(rest.substr(0, slash)), source()};
     if (adapter >= 0 && adapter < 64) process_.used_adapters.insert(static_cast<int>(*adapter));
     // Sends skip GPUDirect by default on PCIe machines, so only a receive shows that it is off.
     if (contains(rest, "GDRDMA")) {
@@ -83,7 +88,8 @@ class MessageReader {
 
   void variable() {
     const std::string name(first_word(message_));
-    const bool is_echo = contains(message_, " set by environment to ") || contains(message_, " set to ");
+    const bool is_echo =
+        contains(message_, " set by environment to ") || contains(message_, " set to ");
     if (!is_echo || host_.variables.contains(name) || host_.variables.size() > 200) return;
     std::string_view value = first_word(text_after(message_, " to "));
     if (value.ends_with('.')) value.remove_suffix(1);
@@ -114,20 +120,24 @@ class MessageReader {
       if (!host_.gpudirect_refused) host_.gpudirect_refused = source();
     } else if (contains(message_, "GPU Direct RDMA Enabled for HCA")) {
       if (!host_.gpudirect) host_.gpudirect = source();
-    } else if (message_.starts_with("NET/Plugin") && contains_any(message_, {"No plugin found", "Could not find", "Plugin load ("})) {
+    } else if (message_.starts_with("NET/Plugin") &&
+               contains_any(message_, {"No plugin found", "Could not find", "Plugin load ("})) {
       note(Sign::kNetPluginMissing);
     } else if (message_.starts_with("NET/OFI")) {
       const std::string_view provider = text_after(message_, "rovider is ");
       if (provider.starts_with("efa")) note(Sign::kEfaPluginWorking);
-      if (provider.starts_with("tcp") || provider.starts_with("sockets")) note(Sign::kEfaPluginOnTcp);
-      if (contains_any(message_, {"Running on p4", "Running on p5", "Running on p6", "Running on p3dn"})) {
+      if (provider.starts_with("tcp") || provider.starts_with("sockets"))
+        note(Sign::kEfaPluginOnTcp);
+      if (contains_any(message_,
+                       {"Running on p4", "Running on p5", "Running on p6", "Running on p3dn"})) {
         note(Sign::kEfaHardware);
       }
     }
   }
 
   void communicator() {
-    const int ranks = std::max(count_after(message_, " nranks "), count_after(message_, " nRanks "));
+    const int ranks =
+        std::max(count_after(message_, " nranks "), count_after(message_, " nRanks "));
     if (ranks == 0) return;
     raise(process_.ranks, ranks);
     raise(process_.nodes, count_after(message_, " nNodes "));
@@ -140,7 +150,8 @@ class MessageReader {
       if (contains(message_, phrase)) note(sign);
     }
     // Old versions give no reason, and this call nearly always fails for this one.
-    if (contains_any(message_, {"Call to ibv_reg_mr", "Call to ibv_create_qp", "Call to ibv_create_cq"}) &&
+    if (contains_any(message_,
+                     {"Call to ibv_reg_mr", "Call to ibv_create_qp", "Call to ibv_create_cq"}) &&
         (contains(message_, "Cannot allocate memory") || !contains(message_, "with error"))) {
       note(Sign::kMemoryRegistrationFailed);
     }
@@ -154,6 +165,8 @@ class MessageReader {
 
 }  // namespace
 
-void NcclProcess::read(std::string_view message, const Line& line) { MessageReader(*this, message, line).read(); }
+void NcclProcess::read(std::string_view message, const Line& line) {
+  MessageReader(*this, message, line).read();
+}
 
 }  // namespace shardwise

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <vector>
+
 #include "readers/text/line.hpp"
 #include "readers/text/text_facts.hpp"
 

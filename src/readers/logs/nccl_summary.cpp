@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "base/text.hpp"
 #include "readers/logs/nccl_process.hpp"
 
@@ -30,8 +31,10 @@ std::int64_t keep_last_launch(std::vector<NcclProcess>& processes, Signs& signs)
   for (const NcclProcess& process : processes) {
     const auto take = [&](const NcclProcess*& holder) {
       // Every process that fell silent before this one began is of an older launch too.
-      if (holder != nullptr && holder->last_line < process.first_line && holder->first_line > boundary) {
-        boundary = std::max(holder->last_line, silent_until < process.first_line ? silent_until : 0);
+      if (holder != nullptr && holder->last_line < process.first_line &&
+          holder->first_line > boundary) {
+        boundary =
+            std::max(holder->last_line, silent_until < process.first_line ? silent_until : 0);
       }
       holder = &process;
     };
@@ -41,9 +44,11 @@ std::int64_t keep_last_launch(std::vector<NcclProcess>& processes, Signs& signs)
   }
   for (const NcclProcess& process : processes) {
     const std::optional<Source>& failure = process.signs[Sign::kMemoryRegistrationFailed];
-    if (failure && process.first_line <= boundary) signs.note(Sign::kEarlierRegistrationFailed, *failure);
+    if (failure && process.first_line <= boundary)
+      signs.note(Sign::kEarlierRegistrationFailed, *failure);
   }
-  std::erase_if(processes, [&](const NcclProcess& process) { return process.first_line <= boundary; });
+  std::erase_if(processes,
+                [&](const NcclProcess& process) { return process.first_line <= boundary; });
   return boundary;
 }
 
@@ -63,11 +68,14 @@ std::optional<Seen<Network>> network_of(const NcclProcess& process) {
   const auto& named = process.used_network ? process.used_network : process.chosen_network;
   if (!named) {
     if (host.adapters) return {{verbs_network(process), host.adapters->source}};
-    return host.interfaces ? std::optional(Seen{Network::kSocket, host.interfaces->source}) : std::nullopt;
+    return host.interfaces ? std::optional(Seen{Network::kSocket, host.interfaces->source})
+                           : std::nullopt;
   }
-  const bool agree = process.chosen_network && process.chosen_network->value.starts_with(named->value);
+  const bool agree =
+      process.chosen_network && process.chosen_network->value.starts_with(named->value);
   const Source& source = agree ? process.chosen_network->source : named->source;
-  if (named->value.starts_with("Socket") || process.signs[Sign::kEfaPluginOnTcp]) return {{Network::kSocket, source}};
+  if (named->value.starts_with("Socket") || process.signs[Sign::kEfaPluginOnTcp])
+    return {{Network::kSocket, source}};
   if (named->value.starts_with("IB") || host.adapters) return {{verbs_network(process), source}};
   if (process.signs[Sign::kEfaPluginWorking]) return {{Network::kEfa, source}};
   return {};
@@ -76,7 +84,8 @@ std::optional<Seen<Network>> network_of(const NcclProcess& process) {
 void merge_into(NcclHost& host, const NcclProcess& process) {
   host.name = process.host.name;
   // A process that logged only a channel does not know its adapters' link layer.
-  if (!host.network || (!host.adapters && process.host.adapters)) host.network = network_of(process);
+  if (!host.network || (!host.adapters && process.host.adapters))
+    host.network = network_of(process);
   host.fill_from(process.host);
 }
 
@@ -85,14 +94,16 @@ void count_nodes(NcclRun& run, const std::vector<NcclProcess>& processes) {
   std::map<std::string_view, std::set<std::pair<std::int64_t, int>>> gpus_by_host;
   int local_ranks = 0;
   for (const NcclProcess& process : processes) {
-    for (const int device : process.devices) gpus_by_host[process.host.name].emplace(process.pid, device);
+    for (const int device : process.devices)
+      gpus_by_host[process.host.name].emplace(process.pid, device);
     local_ranks = std::max(local_ranks, process.local_ranks);
   }
   const int hosts = static_cast<int>(run.hosts.size());
   if (run.nodes) {
     run.nodes->value = std::max(run.nodes->value, run.nodes->value == 1 ? hosts : 0);
     // Under hybrid sharding a rank may log only its shard group and its replica group.
-    if (run.ranks && run.ranks->value == std::max(local_ranks, run.nodes->value) && local_ranks < kMostRanks / run.nodes->value) {
+    if (run.ranks && run.ranks->value == std::max(local_ranks, run.nodes->value) &&
+        local_ranks < kMostRanks / run.nodes->value) {
       run.ranks->value = std::max(run.ranks->value, run.nodes->value * local_ranks);
     }
     return;
@@ -105,7 +116,8 @@ void count_nodes(NcclRun& run, const std::vector<NcclProcess>& processes) {
   }
   const Source source = run.ranks ? run.ranks->source : Source{};
   const int ranks = run.ranks ? run.ranks->value : 0;
-  const bool skips_shared_memory = std::ranges::any_of(run.hosts, [](auto& h) { return h.variables.contains("NCCL_SHM_DISABLE"); });
+  const bool skips_shared_memory = std::ranges::any_of(
+      run.hosts, [](auto& h) { return h.variables.contains("NCCL_SHM_DISABLE"); });
   const bool uses_network = run.signs[Sign::kLinkThroughNetwork] && !skips_shared_memory;
   constexpr int kUsualMostGpus = 8;
   if (seen == ranks || (hosts > 1 && ranks <= hosts * kUsualMostGpus)) {
@@ -113,8 +125,10 @@ void count_nodes(NcclRun& run, const std::vector<NcclProcess>& processes) {
   } else if (per_host == kUsualMostGpus && ranks % per_host == 0 && ranks > 0) {
     run.nodes = {ranks / per_host, run.ranks->source};
   } else if (hosts > 1 || uses_network || ranks > 2 * kUsualMostGpus) {
-    run.signs.note(Sign::kSpansNodes, uses_network ? *run.signs[Sign::kLinkThroughNetwork] : source);
-  } else if (ranks > 0 && ranks <= kUsualMostGpus && (run.signs[Sign::kLinkPeerToPeer] || skips_shared_memory)) {
+    run.signs.note(Sign::kSpansNodes,
+                   uses_network ? *run.signs[Sign::kLinkThroughNetwork] : source);
+  } else if (ranks > 0 && ranks <= kUsualMostGpus &&
+             (run.signs[Sign::kLinkPeerToPeer] || skips_shared_memory)) {
     run.nodes = {1, run.ranks->source};
     run.nodes->source.is_uncertain = true;
   }

@@ -1,5 +1,5 @@
-#include "base/text.hpp"
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
 
@@ -55,9 +55,12 @@ class ProfilerTableReader final : public LineReader {
 
   void finish() override {
     Timings& timings = facts_.run.timings;
-    if (totals_.step_count > 0 && !timings.step) timings.step = {totals_.steps.value / totals_.step_count, totals_.steps.source};
+    if (totals_.step_count > 0 && !timings.step)
+      timings.step = {totals_.steps.value / totals_.step_count, totals_.steps.source};
     const auto share = [](const Seen<double>& part, double whole) {
-      return part.value > 0 && whole > 0 ? std::optional(Seen{std::min(part.value / whole, 1.0), part.source}) : std::nullopt;
+      return part.value > 0 && whole > 0
+                 ? std::optional(Seen{std::min(part.value / whole, 1.0), part.source})
+                 : std::nullopt;
     };
     if (!timings.data_share) timings.data_share = share(totals_.loading, totals_.steps.value);
     timings.collective_share = share(totals_.collectives, totals_.device);
@@ -74,7 +77,8 @@ class ProfilerTableReader final : public LineReader {
 
   void row(const std::vector<std::string_view>& cells, const Line& line) {
     const auto cell = [&](std::initializer_list<std::string_view> names) {
-      const auto found = std::ranges::find_if(headings_, [&](const std::string& h) { return is_any(h, names); });
+      const auto found =
+          std::ranges::find_if(headings_, [&](const std::string& h) { return is_any(h, names); });
       return found == headings_.end() ? "" : cells[static_cast<size_t>(found - headings_.begin())];
     };
     const auto add = [&](Seen<double>& total, double seconds) {
@@ -100,6 +104,8 @@ class ProfilerTableReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_profiler_table_reader(TextFacts& facts) { return std::make_unique<ProfilerTableReader>(facts); }
+LineReaderPointer make_profiler_table_reader(TextFacts& facts) {
+  return std::make_unique<ProfilerTableReader>(facts);
+}
 
 }  // namespace shardwise

@@ -1,4 +1,5 @@
 #include <map>
+
 #include "base/text.hpp"
 #include "readers/logs/samples.hpp"
 #include "readers/text/line_reader.hpp"
@@ -21,7 +22,8 @@ struct Drawing {
 std::optional<Drawing> parse_drawing(std::string_view text) {
   const size_t slow = text.rfind("s/it");
   const size_t fast = text.rfind("it/s");
-  const bool is_slow = fast == std::string_view::npos || (slow != std::string_view::npos && slow > fast);
+  const bool is_slow =
+      fast == std::string_view::npos || (slow != std::string_view::npos && slow > fast);
   const size_t unit = is_slow ? slow : fast;
   const size_t open = text.substr(0, unit).rfind(" [");
   if (unit == std::string_view::npos || open == std::string_view::npos) return {};
@@ -29,15 +31,20 @@ std::optional<Drawing> parse_drawing(std::string_view text) {
   const size_t counts = text.substr(0, open).find_last_of(" |") + 1;
   std::string_view rest;
   const std::optional<double> count = leading_number(text.substr(counts, open - counts), &rest);
-  const std::optional<double> elapsed = clock_duration(inside.substr(0, inside.find_first_of("<,")));
+  const std::optional<double> elapsed =
+      clock_duration(inside.substr(0, inside.find_first_of("<,")));
   const std::optional<double> rate = leading_number(inside.substr(inside.rfind(',') + 1));
   if (!count || !elapsed || !(rate > 0)) return {};
 
   std::string_view description = text.substr(0, std::min(text.substr(0, open).rfind("%|"), counts));
   description.remove_prefix(description.rfind(']') + 1);
   description = trim(description.substr(0, description.find_last_not_of("0123456789 :") + 1));
-  return Drawing{description, *count, rest.starts_with('/') ? leading_number(rest.substr(1)).value_or(0) : 0, *elapsed,
-                 is_slow ? *rate : 1 / *rate, !is_slow && *rate < 1};
+  return Drawing{description,
+                 *count,
+                 rest.starts_with('/') ? leading_number(rest.substr(1)).value_or(0) : 0,
+                 *elapsed,
+                 is_slow ? *rate : 1 / *rate,
+                 !is_slow && *rate < 1};
 }
 
 struct Bar {
@@ -63,12 +70,14 @@ class ProgressBarReader final : public LineReader {
     const std::string_view title = drawing->description;
     const bool is_epoch = title.starts_with("Epoch");
     constexpr size_t kMostBars = 64;
-    if (!(title.empty() || is_epoch || title.starts_with("Train") || title.starts_with("Step")) || bars_.size() > kMostBars) {
+    if (!(title.empty() || is_epoch || title.starts_with("Train") || title.starts_with("Step")) ||
+        bars_.size() > kMostBars) {
       return true;
     }
     facts_.last_outcome_line = line.number;
     Bar& bar = bars_[drawing->total];
-    if (drawing->count < bar.last.count && drawing->elapsed < bar.last.elapsed && drawing->count <= bar.first.count) {
+    if (drawing->count < bar.last.count && drawing->elapsed < bar.last.elapsed &&
+        drawing->count <= bar.first.count) {
       // A new epoch, or a new launch. Only the latter replaces what came before, and only an epoch
       // that has barely begun is worth less than the one before it.
       if (is_epoch) finished_epoch_ = bar;
@@ -76,7 +85,9 @@ class ProgressBarReader final : public LineReader {
     }
     if (drawing->count <= bar.last.count) return true;
     bar.counts_micro_batches = is_epoch;
-    bar.rates.add(drawing->seconds_per_item, line, line.body.substr(line.body.substr(0, line.body.rfind(" [")).find_last_of(" |") + 1));
+    bar.rates.add(
+        drawing->seconds_per_item, line,
+        line.body.substr(line.body.substr(0, line.body.rfind(" [")).find_last_of(" |") + 1));
     if (bar.drawings++ == 0) bar.first = *drawing;
     bar.last = *drawing;
     return true;
@@ -89,7 +100,8 @@ class ProgressBarReader final : public LineReader {
     // Evaluation draws a bar like the training's own, with another total and for less time.
     auto found = bars_.find(facts_.run.settings.count(Key::kTotalSteps));
     if (found == bars_.end() || found->first == 0) {
-      found = std::ranges::max_element(bars_, {}, [](const auto& entry) { return entry.second.last.elapsed; });
+      found = std::ranges::max_element(bars_, {},
+                                       [](const auto& entry) { return entry.second.last.elapsed; });
     }
     const bool has_barely_begun = found->second.drawings < 3 && finished_epoch_.drawings >= 3;
     const Bar& bar = has_barely_begun ? finished_epoch_ : found->second;
@@ -119,6 +131,8 @@ class ProgressBarReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_progress_bar_reader(TextFacts& facts) { return std::make_unique<ProgressBarReader>(facts); }
+LineReaderPointer make_progress_bar_reader(TextFacts& facts) {
+  return std::make_unique<ProgressBarReader>(facts);
+}
 
 }  // namespace shardwise

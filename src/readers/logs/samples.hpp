@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "base/statistics.hpp"
 #include "job/hosts.hpp"
 #include "readers/text/line.hpp"
@@ -26,7 +27,9 @@ class Samples {
   /// The median, without the first reading where there are others.
   std::optional<Seen<double>> typical() const {
     if (values_.empty()) return {};
-    Seen<double> result{median(std::vector(values_.begin() + (values_.size() > 1 ? 1 : 0), values_.end())), source_};
+    Seen<double> result{
+        median(std::vector(values_.begin() + (values_.size() > 1 ? 1 : 0), values_.end())),
+        source_};
     result.source.is_uncertain = values_.size() == 1;
     return result;
   }

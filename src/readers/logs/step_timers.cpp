@@ -18,7 +18,8 @@ std::optional<double> seconds_after(std::string_view text, std::string_view key,
   return *value * (unit == "s" || unit.starts_with("s,") || unit.starts_with("sec") ? 1 : bare);
 }
 
-std::optional<double> seconds_after_any(std::string_view text, std::initializer_list<std::string_view> keys) {
+std::optional<double> seconds_after_any(std::string_view text,
+                                        std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     if (const std::optional<double> seconds = seconds_after(text, key, 1)) return seconds;
   }
@@ -28,7 +29,7 @@ std::optional<double> seconds_after_any(std::string_view text, std::initializer_
 /// All readings since the launch began.
 struct Readings {
   Samples steps;
-  Samples stamped_steps;  ///< from the lines' own time stamps
+  Samples stamped_steps;     ///< from the lines' own time stamps
   Samples breakdown_totals;  ///< DeepSpeed's forward, backward and step together
   Samples last_micro_batches;
   Samples tokens;
@@ -48,15 +49,34 @@ class StepTimerReader final : public LineReader {
   using LineReader::LineReader;
 
   std::vector<std::string_view> keywords() const override {
-    return {"tps: ", "wps: ", "iter time", "SamplesPerSec", "time (ms) |", "per iteration (ms)", ", time ", "data_time",
-            " data: ", "\tData ", " Data ", "data time", "step_time", "step time", "iter_time", "train_step_timing",
-            "train_steps_per_second", " dt: ", "sec/step", "s/step", "time/step"};
+    return {"tps: ",
+            "wps: ",
+            "iter time",
+            "SamplesPerSec",
+            "time (ms) |",
+            "per iteration (ms)",
+            ", time ",
+            "data_time",
+            " data: ",
+            "\tData ",
+            " Data ",
+            "data time",
+            "step_time",
+            "step time",
+            "iter_time",
+            "train_step_timing",
+            "train_steps_per_second",
+            " dt: ",
+            "sec/step",
+            "s/step",
+            "time/step"};
   }
 
   bool read(const Line& line) override {
     if (restart_seen_ != facts_.run.restart_line) readings_ = {};
     restart_seen_ = facts_.run.restart_line;
-    const bool is_ours = torchtitan(line) || litgpt(line) || deepspeed(line) || whole_step(line) || with_data_time(line);
+    const bool is_ours = torchtitan(line) || litgpt(line) || deepspeed(line) || whole_step(line) ||
+                         with_data_time(line);
     if (is_ours) facts_.last_outcome_line = line.number;
     if (is_ours && !is_recognised_) {
       facts_.kinds.insert("training-log");
@@ -68,7 +88,8 @@ class StepTimerReader final : public LineReader {
   void finish() override {
     if (restart_seen_ != facts_.run.restart_line) return;
     Timings& timings = facts_.run.timings;
-    for (const Samples* timer : {&readings_.steps, &readings_.stamped_steps, &readings_.breakdown_totals}) {
+    for (const Samples* timer :
+         {&readings_.steps, &readings_.stamped_steps, &readings_.breakdown_totals}) {
       if (!timings.step) timings.step = timer->typical();
     }
     timings.last_micro_batch = readings_.last_micro_batches.typical();
@@ -84,7 +105,8 @@ class StepTimerReader final : public LineReader {
     constexpr double kMostInterleaving = 2;  // lines by which one rank's output may lag
     const std::optional<double> stamp = time_stamp(line.body);
     const bool is_later = !stamp || *stamp > readings_.last_stamp;
-    if (count <= readings_.first_count && count < readings_.last_count && is_later && lines_ > kMostInterleaving) {
+    if (count <= readings_.first_count && count < readings_.last_count && is_later &&
+        lines_ > kMostInterleaving) {
       readings_ = {};
     }
     if (count <= readings_.last_count) return false;
@@ -92,7 +114,9 @@ class StepTimerReader final : public LineReader {
       readings_.first_count = count;
       lines_ = 0;
     } else if (stamp && readings_.last_stamp > 0) {
-      if (counts_steps) readings_.stamped_steps.add((*stamp - readings_.last_stamp) / (count - readings_.last_count), line);
+      if (counts_steps)
+        readings_.stamped_steps.add(
+            (*stamp - readings_.last_stamp) / (count - readings_.last_count), line);
     }
     ++lines_;
     readings_.last_count = count;
@@ -101,7 +125,8 @@ class StepTimerReader final : public LineReader {
   }
 
   void name_framework(std::string_view name, const Line& line) {
-    if (!facts_.run.settings.has(Key::kFramework)) facts_.run.settings.state(Key::kFramework, name, line.source());
+    if (!facts_.run.settings.has(Key::kFramework))
+      facts_.run.settings.state(Key::kFramework, name, line.source());
   }
 
   bool torchtitan(const Line& line) {
@@ -118,7 +143,8 @@ class StepTimerReader final : public LineReader {
   // Its timer covers one micro-batch. They add up to a step only where every one is printed.
   bool litgpt(const Line& line) {
     const std::optional<double> seconds = seconds_after(line.body, "iter time:", 1e-3);
-    const std::optional<double> iteration = seconds ? number_after(line.body, "iter ") : std::nullopt;
+    const std::optional<double> iteration =
+        seconds ? number_after(line.body, "iter ") : std::nullopt;
     if (!iteration) return false;
     name_framework("litgpt", line);
     const double previous = readings_.last_count;
@@ -129,7 +155,9 @@ class StepTimerReader final : public LineReader {
     if (!contains_any(line.body, {"(step)", "(optimizer.step)"})) return true;
 
     const int steps = count_after(line.body, " step ");
-    const int accumulation = readings_.pending_count > 0 ? readings_.pending_count : to_count(std::round(ratio(*iteration, steps)));
+    const int accumulation = readings_.pending_count > 0
+                                 ? readings_.pending_count
+                                 : to_count(std::round(ratio(*iteration, steps)));
     if (readings_.pending_count > 0 || accumulation == 1) {
       readings_.steps.add(accumulation == 1 ? *seconds : readings_.pending_seconds, line);
     }
@@ -171,13 +199,16 @@ class StepTimerReader final : public LineReader {
       seconds = seconds_after(text, ", time ", 1e-3);
       count = number_after(text, "iter ");
     }
-    if (const std::optional<double> rate = seconds ? std::nullopt : number_after(text, "train_steps_per_second':"); rate > 0.05) {
+    if (const std::optional<double> rate =
+            seconds ? std::nullopt : number_after(text, "train_steps_per_second':");
+        rate > 0.05) {
       facts_.run.timings.run_average = {1 / *rate, line.source()};  // It has three decimals.
       return true;
     }
     if (!seconds && !contains(text, "data")) {
-      seconds = seconds_after_any(text, {"step_time:", "step_time=", "step time:", "iter_time:", "dt:", "train_step_timing in s:",
-                                         "train_step_timing in s=", "time/step:", "sec/step:"});
+      seconds = seconds_after_any(
+          text, {"step_time:", "step_time=", "step time:", "iter_time:", "dt:",
+                 "train_step_timing in s:", "train_step_timing in s=", "time/step:", "sec/step:"});
     }
     if (!seconds) return false;
     if (!count || advance(*count, line)) readings_.steps.add(*seconds, line);
@@ -187,10 +218,13 @@ class StepTimerReader final : public LineReader {
   /// "time: 2.05  data: 1.41", as torchvision, MMEngine, Detectron2 and their descendants print.
   bool with_data_time(const Line& line) {
     const std::string_view text = line.body;
-    const auto data = seconds_after_any(text, {"data_time:", "data_time=", "data time:", "data:", "Data ", "Data:"});
-    const auto total = data ? seconds_after_any(text, {"step_time:", "step_time=", "step time:", "iter_time:", "batch_time:", "  time:", ", time:",
-                                                       "| time:", "time:", "time=", "Time ", "Time:"})
-                            : std::nullopt;
+    const auto data = seconds_after_any(
+        text, {"data_time:", "data_time=", "data time:", "data:", "Data ", "Data:"});
+    const auto total =
+        data ? seconds_after_any(
+                   text, {"step_time:", "step_time=", "step time:", "iter_time:", "batch_time:",
+                          "  time:", ", time:", "| time:", "time:", "time=", "Time ", "Time:"})
+             : std::nullopt;
     if (!total) return false;
     if (*data > *total || contains_any(text, {"Test:", "(val)", "Val:", "Eval"})) return true;
     readings_.steps.add(*total, line);
@@ -206,6 +240,8 @@ class StepTimerReader final : public LineReader {
 
 }  // namespace
 
-LineReaderPointer make_step_timer_reader(TextFacts& facts) { return std::make_unique<StepTimerReader>(facts); }
+LineReaderPointer make_step_timer_reader(TextFacts& facts) {
+  return std::make_unique<StepTimerReader>(facts);
+}
 
 }  // namespace shardwise

@@ -1,6 +1,7 @@
 #include "readers/python/calls.hpp"
 
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/text/scan.hpp"
 
@@ -8,7 +9,8 @@ namespace shardwise {
 namespace {
 
 size_t string_end(std::string_view text, size_t open) {
-  const std::string_view quote = text.substr(open, is_any(text.substr(open, 3), {R"(""")", "'''"}) ? 3 : 1);
+  const std::string_view quote =
+      text.substr(open, is_any(text.substr(open, 3), {R"(""")", "'''"}) ? 3 : 1);
   for (size_t at = open + quote.size(); at < text.size(); at += text[at] == '\\' ? 2 : 1) {
     if (text.substr(at).starts_with(quote)) return at + quote.size();
     if (quote.size() == 1 && text[at] == '\n') return at;
@@ -20,7 +22,9 @@ bool is_quote(char c) { return c == '"' || c == '\''; }
 
 std::string without_comments(std::string text) {
   for (size_t at = 0; at < text.size();) {
-    const size_t end = is_quote(text[at]) ? string_end(text, at) : text[at] == '#' ? std::min(text.find('\n', at), text.size()) : at + 1;
+    const size_t end = is_quote(text[at]) ? string_end(text, at)
+                       : text[at] == '#'  ? std::min(text.find('\n', at), text.size())
+                                          : at + 1;
     if (text[at] == '#' || is_any(std::string_view(text).substr(at, 3), {R"(""")", "'''"})) {
       for (size_t i = at; i < end; ++i) text[i] = text[i] == '\n' ? '\n' : ' ';
     }
@@ -45,7 +49,8 @@ size_t expression_end(std::string_view text, size_t at, std::string_view enders)
 void read_arguments(std::string_view text, size_t open, PythonCall& call) {
   static const RE2 keyword(R"((?s)(\w+)\s*=([^=].*))");
   constexpr size_t kMostArguments = 200;
-  for (size_t at = open; at < text.size() && contains("(,", text.substr(at, 1)) && call.arguments.size() < kMostArguments;) {
+  for (size_t at = open; at < text.size() && contains("(,", text.substr(at, 1)) &&
+                         call.arguments.size() < kMostArguments;) {
     const size_t end = expression_end(text, at + 1, ",");
     const std::string_view argument = trim(text.substr(at + 1, end - at - 1));
     std::string name = argument.starts_with("**") ? "**" : std::to_string(call.arguments.size());
@@ -63,7 +68,9 @@ std::vector<bool> conditional_rows(const std::vector<std::string_view>& rows) {
   std::vector<size_t> open;
   for (const std::string_view row : rows) {
     const size_t indent = row.find_first_not_of(" \t");
-    while (indent != std::string_view::npos && !open.empty() && open.back() >= indent && row[indent] != ')') open.pop_back();
+    while (indent != std::string_view::npos && !open.empty() && open.back() >= indent &&
+           row[indent] != ')')
+      open.pop_back();
     if (RE2::FullMatch(trim(row), branch) && !contains(row, "__main__")) open.push_back(indent);
     result.push_back(!open.empty());
   }
@@ -94,10 +101,13 @@ PythonCode scan_python(const Document& document) {
   const std::vector<bool> is_conditional = conditional_rows(split(text, '\n'));
   size_t row = 0;
   int depth = 0;
-  for (size_t at = 0; at < text.size() && code.calls.size() < kMostCalls; at = is_quote(text[at]) ? string_end(text, at) : at + 1) {
-    PythonCall call{.row = row, .is_conditional = row < is_conditional.size() && is_conditional[row]};
+  for (size_t at = 0; at < text.size() && code.calls.size() < kMostCalls;
+       at = is_quote(text[at]) ? string_end(text, at) : at + 1) {
+    PythonCall call{.row = row,
+                    .is_conditional = row < is_conditional.size() && is_conditional[row]};
     const bool starts_statement = depth == 0 && (at == 0 || text[at - 1] == '\n');
-    if (starts_statement && RE2::PartialMatch(text.substr(at, text.find('\n', at) - at), assignment, &call.callee)) {
+    if (starts_statement &&
+        RE2::PartialMatch(text.substr(at, text.find('\n', at) - at), assignment, &call.callee)) {
       const size_t value = text.find('=', at) + 1;
       call.is_assignment = true;
       call.arguments["0"] = trim(text.substr(value, expression_end(text, value, "\n;") - value));
@@ -109,14 +119,17 @@ PythonCode scan_python(const Document& document) {
     }
     if (!call.callee.empty()) code.calls.push_back(std::move(call));
     row += text[at] == '\n' ? 1 : 0;
-    depth = std::max(0, depth + (contains("([{", text.substr(at, 1)) ? 1 : contains(")]}", text.substr(at, 1)) ? -1 : 0));
+    depth = std::max(0, depth + (contains("([{", text.substr(at, 1))   ? 1
+                                 : contains(")]}", text.substr(at, 1)) ? -1
+                                                                       : 0));
   }
   substitute_constants(code.calls);
   return code;
 }
 
 std::string python_literal(std::string_view expression) {
-  static const RE2 literal(R"re("([^"]*)"|'([^']*)'|(-?\d+|True|False|None)|(?:torch|[\w.]*(?:ShardingStrategy|BackwardPrefetch))\.(\w+))re");
+  static const RE2 literal(
+      R"re("([^"]*)"|'([^']*)'|(-?\d+|True|False|None)|(?:torch|[\w.]*(?:ShardingStrategy|BackwardPrefetch))\.(\w+))re");
   std::string parts[4];
   RE2::FullMatch(expression, literal, &parts[0], &parts[1], &parts[2], &parts[3]);
   return parts[0] + parts[1] + parts[2] + parts[3];

@@ -1,6 +1,7 @@
 #include "readers/python/python_reader.hpp"
 
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/launch/command.hpp"
 #include "readers/python/calls.hpp"
@@ -11,7 +12,8 @@ namespace {
 
 class PythonReader {
  public:
-  explicit PythonReader(const Document& document) : document_(document), code_(scan_python(document)) {}
+  explicit PythonReader(const Document& document)
+      : document_(document), code_(scan_python(document)) {}
 
   Stated read() {
     for (const PythonCall& call : code_.calls) {
@@ -31,7 +33,9 @@ class PythonReader {
   Source source(std::string_view key, Strength strength = Strength::kConfigured) const {
     // An argument lies in its call's row or after it.
     size_t row = call_->row;
-    while (row + 1 < document_.rows.size() && row < call_->row + 100 && !contains(document_.rows[row].text, key)) ++row;
+    while (row + 1 < document_.rows.size() && row < call_->row + 100 &&
+           !contains(document_.rows[row].text, key))
+      ++row;
     Source found = document_.locate(row, key, strength);
     found.is_uncertain = call_->is_conditional;
     return found;
@@ -42,14 +46,18 @@ class PythonReader {
     return has(argument) ? std::string_view(call_->arguments.find(argument)->second) : "";
   }
   std::string literal(std::string_view argument) const { return python_literal(written(argument)); }
-  void state(Key key, std::string_view value, Strength strength = Strength::kConfigured) { stated_.settings.state(key, value, source(call_->name(), strength)); }
+  void state(Key key, std::string_view value, Strength strength = Strength::kConfigured) {
+    stated_.settings.state(key, value, source(call_->name(), strength));
+  }
 
   void state_arguments() {
     for (const auto& [name, expression] : call_->arguments) {
       const std::string value = python_literal(expression);
       if (value.empty() || value == "None") continue;
-      if (is_config_name(value)) stated_.named_configs.push_back({value, source(name)});
-      else if (Settings::recognise(name)) stated_.settings.state_named(name, value, source(name));
+      if (is_config_name(value))
+        stated_.named_configs.push_back({value, source(name)});
+      else if (Settings::recognise(name))
+        stated_.settings.state_named(name, value, source(name));
     }
   }
 
@@ -59,14 +67,18 @@ class PythonReader {
     if (is_lightning || is_listed(name, "FSDP FullyShardedDataParallel")) {
       state_arguments();
       state(is_lightning ? Key::kUsesLightning : Key::kFramework, is_lightning ? "true" : "fsdp1");
-      if (!has("sharding_strategy") && !has("**")) state(Key::kShardingStrategy, "full_shard", Strength::kDefault);
-      if (has("mixed_precision") && !contains(code_.text, "param_dtype")) state(Key::kGatherDtype, "explicit");
-      if (has("activation_checkpointing_policy") || has("activation_checkpointing")) state(Key::kCheckpointing, "full");
+      if (!has("sharding_strategy") && !has("**"))
+        state(Key::kShardingStrategy, "full_shard", Strength::kDefault);
+      if (has("mixed_precision") && !contains(code_.text, "param_dtype"))
+        state(Key::kGatherDtype, "explicit");
+      if (has("activation_checkpointing_policy") || has("activation_checkpointing"))
+        state(Key::kCheckpointing, "full");
       wrap_policy();
     } else if (name == "fully_shard") {
       state_arguments();
       state(Key::kFramework, "fsdp2");
-      if (!has("mesh") && !has("**")) state(Key::kShardingStrategy, "full_shard", Strength::kDefault);
+      if (!has("mesh") && !has("**"))
+        state(Key::kShardingStrategy, "full_shard", Strength::kDefault);
     } else if (is_listed(name, "DDP DistributedDataParallel DDPStrategy")) {
       state_arguments();
       state(Key::kShardingStrategy, "no_shard", Strength::kDefault);
@@ -91,8 +103,10 @@ class PythonReader {
   void accumulation_loop() {
     static const RE2 every_few(R"((?:% *|in range\()([\w.]*(?i:accum)[\w.]*))");
     std::string counter;
-    if (!contains(code_.text, ".backward(") || !RE2::PartialMatch(code_.text, every_few, &counter) ||
-        contains_any(code_.text, {"no_sync", "set_requires_", "no_backward_sync", "require_backward_grad_sync", ".accumulate("})) {
+    if (!contains(code_.text, ".backward(") ||
+        !RE2::PartialMatch(code_.text, every_few, &counter) ||
+        contains_any(code_.text, {"no_sync", "set_requires_", "no_backward_sync",
+                                  "require_backward_grad_sync", ".accumulate("})) {
       return;
     }
     Source where = document_.locate(call_->row, ".backward", Strength::kConfigured);
@@ -100,19 +114,27 @@ class PythonReader {
     stated_.settings.state(Key::kSyncEachBatch, "true", where);
     for (const PythonCall& call : code_.calls) {
       if (!call.is_assignment || call.callee != counter) continue;
-      stated_.settings.state(Key::kAccumulation, python_literal(call.arguments.at("0")), document_.locate(call.row, counter, Strength::kConfigured));
+      stated_.settings.state(Key::kAccumulation, python_literal(call.arguments.at("0")),
+                             document_.locate(call.row, counter, Strength::kConfigured));
     }
   }
 
   void trainer() {
     const std::string_view name = call_->name();
-    const bool is_lightning = name == "Fabric" || (name == "Trainer" && !has("args") && !has("model") && !has("0"));
-    const bool is_hugging_face = name.ends_with("TrainingArguments") || is_listed(name, "SFTConfig DPOConfig");
+    const bool is_lightning =
+        name == "Fabric" || (name == "Trainer" && !has("args") && !has("model") && !has("0"));
+    const bool is_hugging_face =
+        name.ends_with("TrainingArguments") || is_listed(name, "SFTConfig DPOConfig");
     if (is_lightning) state(Key::kUsesLightning, "true");
     if (is_lightning && name == "Trainer") state(Key::kFramework, "lightning");
-    if (is_lightning && !has("precision") && !has("plugins") && !has("**") && (has("strategy") || has("devices"))) state(Key::kPrecision, "32-true", Strength::kDefault);
+    if (is_lightning && !has("precision") && !has("plugins") && !has("**") &&
+        (has("strategy") || has("devices")))
+      state(Key::kPrecision, "32-true", Strength::kDefault);
     if (is_hugging_face) state(Key::kFramework, "hf-trainer");
-    if (is_lightning || is_hugging_face || is_listed(name, "MixedPrecision MixedPrecisionPolicy CPUOffload Accelerator GradientAccumulationPlugin DataLoader")) {
+    if (is_lightning || is_hugging_face ||
+        is_listed(name,
+                  "MixedPrecision MixedPrecisionPolicy CPUOffload Accelerator "
+                  "GradientAccumulationPlugin DataLoader")) {
       state_arguments();
     }
   }
@@ -120,26 +142,34 @@ class PythonReader {
   void helper() {
     const std::string_view name = call_->name();
     if (name == "CPUOffloadPolicy") state(Key::kOffloadParameters, "true");
-    if (name == "init_process_group") state(Key::kBackend, literal(has("backend") ? "backend" : "0"));
+    if (name == "init_process_group")
+      state(Key::kBackend, literal(has("backend") ? "backend" : "0"));
     if (name == "set_detect_anomaly") state(Key::kDetectAnomaly, literal("0"));
     if (name == "detect_anomaly") state(Key::kDetectAnomaly, "true");
-    if (name == "set_float32_matmul_precision") state(Key::kTf32, literal("0") == "highest" ? "false" : "true");
-    if (name == "autocast") state(Key::kMixedPrecision, has("dtype") && !literal("dtype").empty() ? literal("dtype") : "bf16");
+    if (name == "set_float32_matmul_precision")
+      state(Key::kTf32, literal("0") == "highest" ? "false" : "true");
+    if (name == "autocast")
+      state(Key::kMixedPrecision,
+            has("dtype") && !literal("dtype").empty() ? literal("dtype") : "bf16");
     if (name == "LoraConfig") state(Key::kLoraRank, literal("r"));
     if (name == "LoraConfig") state(Key::kFineTuning, "lora");
-    if (name == "apply_activation_checkpointing" || name == "gradient_checkpointing_enable") state(Key::kCheckpointing, "full");
+    if (name == "apply_activation_checkpointing" || name == "gradient_checkpointing_enable")
+      state(Key::kCheckpointing, "full");
     if (name == "from_pretrained" && contains(call_->callee, "ForCausalLM")) {
       state(Key::kModel, literal("0"));
       state(Key::kWeightDtype, literal("torch_dtype"));
     }
     if (call_->callee == "torch.compile") state(Key::kCompile, "true");
-    if (call_->callee == "os.environ.setdefault") variable(literal("0"), literal("1"), Strength::kDefault);
-    if (name == "cuda" || contains(written("0"), "cuda") || call_->callee.starts_with("torch.cuda")) state(Key::kUsesGpus, "true");
+    if (call_->callee == "os.environ.setdefault")
+      variable(literal("0"), literal("1"), Strength::kDefault);
+    if (name == "cuda" || contains(written("0"), "cuda") || call_->callee.starts_with("torch.cuda"))
+      state(Key::kUsesGpus, "true");
   }
 
   void assignment() {
     if (call_->callee.starts_with("os.environ[")) {
-      variable(call_->callee.substr(12, call_->callee.size() - 14), literal("0"), Strength::kCommandLine);
+      variable(call_->callee.substr(12, call_->callee.size() - 14), literal("0"),
+               Strength::kCommandLine);
     }
     if (call_->callee.ends_with("matmul.allow_tf32")) state(Key::kTf32, literal("0"));
   }

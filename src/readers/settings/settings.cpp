@@ -1,6 +1,7 @@
 #include "readers/settings/settings.hpp"
 
 #include <unordered_map>
+
 #include "base/text.hpp"
 #include "readers/text/scan.hpp"
 
@@ -22,16 +23,25 @@ constexpr std::pair<Key, std::string_view> kSpellings[] = {
     {Key::kLightningStrategy, "^strategy"},
     {Key::kZeroStage, "zero_optimization.stage zero_stage zero_optimization_stage"},
     {Key::kZeroPartitionSize, "zero_hpz_partition_size mics_shard_size"},
-    {Key::kShardDegree, "data_parallel_shard_degree parallelism_config_dp_shard_size dp_shard_size"},
-    {Key::kReplicateDegree, "data_parallel_replicate_degree parallelism_config_dp_replicate_size dp_replicate_size"},
-    {Key::kTensorParallel, "tensor_parallel_degree parallelism_config_tp_size tensor_model_parallel_size tensor_parallel_size"},
+    {Key::kShardDegree,
+     "data_parallel_shard_degree parallelism_config_dp_shard_size dp_shard_size"},
+    {Key::kReplicateDegree,
+     "data_parallel_replicate_degree parallelism_config_dp_replicate_size dp_replicate_size"},
+    {Key::kTensorParallel,
+     "tensor_parallel_degree parallelism_config_tp_size tensor_model_parallel_size "
+     "tensor_parallel_size"},
     {Key::kPipelineParallel, "pipeline_parallel_degree pipeline_model_parallel_size"},
-    {Key::kContextParallel, "context_parallel_degree parallelism_config_cp_size context_parallel_size"},
+    {Key::kContextParallel,
+     "context_parallel_degree parallelism_config_cp_size context_parallel_size"},
     {Key::kWrapPolicy, "fsdp_auto_wrap_policy auto_wrap_policy"},
     {Key::kWrappedClasses, "transformer_layer_cls_to_wrap fsdp_transformer_layer_cls_to_wrap"},
-    {Key::kBackwardPrefetch, "backward_prefetch fsdp_backward_prefetch fsdp_backward_prefetch_policy"},
-    {Key::kOffloadOptimizer, "offload_optimizer.device offload_optimizer_device zero_optimization.cpu_offload"},
-    {Key::kOffloadParameters, "offload_param.device offload_param_device fsdp_offload_params offload_params enable_cpu_offload cpu_offload fsdp_cpu_offload"},
+    {Key::kBackwardPrefetch,
+     "backward_prefetch fsdp_backward_prefetch fsdp_backward_prefetch_policy"},
+    {Key::kOffloadOptimizer,
+     "offload_optimizer.device offload_optimizer_device zero_optimization.cpu_offload"},
+    {Key::kOffloadParameters,
+     "offload_param.device offload_param_device fsdp_offload_params offload_params "
+     "enable_cpu_offload cpu_offload fsdp_cpu_offload"},
     {Key::kPrecision, "^precision"},
     {Key::kMixedPrecision, "^mixed_precision ^amp"},
     {Key::kBf16, "^bf16 bf16.enabled bfloat16.enabled pure_bf16 bfloat16_enabled"},
@@ -40,21 +50,30 @@ constexpr std::pair<Key, std::string_view> kSpellings[] = {
     {Key::kWeightDtype, "torch_dtype ^dtype"},
     {Key::kGatherDtype, "mixed_precision_param param_dtype"},
     {Key::kReduceDtype, "mixed_precision_reduce reduce_dtype communication_data_type"},
-    {Key::kModel, "model_name_or_path ^model_name ^base_model ^model_id ^model_path model.name pretrained_model_name_or_path"},
+    {Key::kModel,
+     "model_name_or_path ^model_name ^base_model ^model_id ^model_path model.name "
+     "pretrained_model_name_or_path"},
     {Key::kModelFlavor, "model.flavor"},
     {Key::kFineTuning, "finetuning_type ^adapter ^use_peft ^use_lora"},
     {Key::kLoraRank, "lora_rank lora_r"},
     {Key::kSequenceLength, "^seq_len ^seq_length"},
-    {Key::kSequenceCap, "^block_size cutoff_len ^max_seq_length ^max_seq_len model_max_length ^sequence_len ^max_length"},
-    {Key::kMicroBatch, "per_device_train_batch_size train_micro_batch_size_per_gpu micro_batch_size local_batch_size training.batch_size"},
+    {Key::kSequenceCap,
+     "^block_size cutoff_len ^max_seq_length ^max_seq_len model_max_length ^sequence_len "
+     "^max_length"},
+    {Key::kMicroBatch,
+     "per_device_train_batch_size train_micro_batch_size_per_gpu micro_batch_size local_batch_size "
+     "training.batch_size"},
     {Key::kGlobalBatch, "global_batch_size"},
-    {Key::kAccumulation, "gradient_accumulation_steps accumulate_grad_batches gradient_accumulation_iters"},
+    {Key::kAccumulation,
+     "gradient_accumulation_steps accumulate_grad_batches gradient_accumulation_iters"},
     {Key::kSyncEachBatch, "sync_each_batch"},
-    {Key::kCheckpointing, "gradient_checkpointing activation_checkpointing fsdp_activation_checkpointing activation_checkpoint.mode"},
+    {Key::kCheckpointing,
+     "gradient_checkpointing activation_checkpointing fsdp_activation_checkpointing "
+     "activation_checkpoint.mode"},
     {Key::kCompile, "^compile torch_compile compile.enable"},
     {Key::kLoaderWorkers, "dataloader_num_workers num_workers ^workers"},
     {Key::kTotalSteps, "training.steps"},
-{Key::kSamplesPerStep, "^train_batch_size"},
+    {Key::kSamplesPerStep, "^train_batch_size"},
     {Key::kDetectAnomaly, "detect_anomaly"},
 };
 
@@ -81,7 +100,8 @@ std::optional<Key> Settings::recognise(std::string_view name) {
     if (contains_any(parent, {"eval", "valid", "infer", "generat", "rollout"})) break;
     if (const auto found = table.find(tail); found != table.end()) return found->second;
     const auto found = table.find("^" + tail);
-    if (found != table.end() && is_any(parent, {"", "train.", "training.", "trainer.", "training_args."})) {
+    if (found != table.end() &&
+        is_any(parent, {"", "train.", "training.", "trainer.", "training_args."})) {
       return found->second;
     }
     const size_t dot = key.find('.', start);
@@ -94,7 +114,8 @@ void Settings::state(Key key, std::string_view value, Source source) {
   constexpr size_t kMostStatements = 16;
   value = trim(value);
   // These leave the choice to something else: Hugging Face's "auto", or a config's interpolation.
-  const bool defers = value.empty() || value == "auto" || contains(value, "${") || contains(value, "{{");
+  const bool defers =
+      value.empty() || value == "auto" || contains(value, "${") || contains(value, "{{");
   if (!defers && facts_[key].statements().size() < kMostStatements) {
     facts_[key].state(std::string(value), std::move(source));
   }
@@ -140,7 +161,8 @@ std::optional<bool> Settings::flag(Key key) const { return parse_flag(word(key))
 Source Settings::source(Key key) const {
   const std::string best = word(key);
   const auto is_same = [&](const std::string& value) {
-    return lower_case(value) == best || (parse_flag(value) && parse_flag(value) == parse_flag(best));
+    return lower_case(value) == best ||
+           (parse_flag(value) && parse_flag(value) == parse_flag(best));
   };
   return facts_[key].find(is_same).value().source;
 }

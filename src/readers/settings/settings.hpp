@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "base/enum_array.hpp"
 #include "job/fact.hpp"
 
@@ -12,19 +13,76 @@ namespace shardwise {
 /// A setting, whichever framework spells it and however.
 enum class Key : std::uint8_t {
   // The allocation and the launch
-  kAllocatedNodes, kAllocatedTasks, kAllocatedGpus, kAllocatedGpusPerNode, kGpusPerTask, kTasksPerNode,
-  kCpusPerTask, kAsksForCpus, kLockedMemory, kLauncher, kIsSpread, kNodes, kProcessesPerNode, kProcesses,
-  kStartedProcesses, kUsableCpus, kFramework, kUsesLightning, kBackend, kGpuName, kEfaLibraries, kEfaDevices, kUsesGpus,
+  kAllocatedNodes,
+  kAllocatedTasks,
+  kAllocatedGpus,
+  kAllocatedGpusPerNode,
+  kGpusPerTask,
+  kTasksPerNode,
+  kCpusPerTask,
+  kAsksForCpus,
+  kLockedMemory,
+  kLauncher,
+  kIsSpread,
+  kNodes,
+  kProcessesPerNode,
+  kProcesses,
+  kStartedProcesses,
+  kUsableCpus,
+  kFramework,
+  kUsesLightning,
+  kBackend,
+  kGpuName,
+  kEfaLibraries,
+  kEfaDevices,
+  kUsesGpus,
   // Sharding
-  kDistributedType, kFsdpOptions, kFsdpVersion, kShardingStrategy, kReshardAfterForward, kLightningStrategy,
-  kZeroStage, kZeroPartitionSize, kShardDegree, kReplicateDegree, kTensorParallel, kPipelineParallel,
-  kContextParallel, kWrapPolicy, kWrappedClasses, kBackwardPrefetch, kOffloadOptimizer, kOffloadParameters,
+  kDistributedType,
+  kFsdpOptions,
+  kFsdpVersion,
+  kShardingStrategy,
+  kReshardAfterForward,
+  kLightningStrategy,
+  kZeroStage,
+  kZeroPartitionSize,
+  kShardDegree,
+  kReplicateDegree,
+  kTensorParallel,
+  kPipelineParallel,
+  kContextParallel,
+  kWrapPolicy,
+  kWrappedClasses,
+  kBackwardPrefetch,
+  kOffloadOptimizer,
+  kOffloadParameters,
   // Types
-  kPrecision, kMixedPrecision, kBf16, kFp16, kTf32, kWeightDtype, kGatherDtype, kReduceDtype,
+  kPrecision,
+  kMixedPrecision,
+  kBf16,
+  kFp16,
+  kTf32,
+  kWeightDtype,
+  kGatherDtype,
+  kReduceDtype,
   // The work
-  kModel, kModelFlavor, kParameters, kTrainedParameters, kFineTuning, kLoraRank, kSequenceLength, kSequenceCap,
-  kMicroBatch, kGlobalBatch, kSamplesPerStep, kAccumulation, kSyncEachBatch, kCheckpointing, kCompile, kLoaderWorkers,
-  kTotalSteps, kDetectAnomaly,
+  kModel,
+  kModelFlavor,
+  kParameters,
+  kTrainedParameters,
+  kFineTuning,
+  kLoraRank,
+  kSequenceLength,
+  kSequenceCap,
+  kMicroBatch,
+  kGlobalBatch,
+  kSamplesPerStep,
+  kAccumulation,
+  kSyncEachBatch,
+  kCheckpointing,
+  kCompile,
+  kLoaderWorkers,
+  kTotalSteps,
+  kDetectAnomaly,
   kCount
 };
 
@@ -36,7 +94,9 @@ class Settings {
   static std::optional<Key> recognise(std::string_view name);
 
   void state(Key key, std::string_view value, Source source);
-  void state(Key key, int value, const Source& source) { state(key, std::to_string(value), source); }
+  void state(Key key, int value, const Source& source) {
+    state(key, std::to_string(value), source);
+  }
   /// Does nothing for a name that is not known, and says whether it was.
   bool state_named(std::string_view name, std::string_view value, Source source);
   void add_all(const Settings& other);

@@ -16,7 +16,10 @@ class ShardingStater {
     state_count(settings_, Key::kContextParallel, job_.context_parallel);
     const std::string type = settings_.word(Key::kDistributedType);
     // An accelerate config may keep the keys of a mode that it does not use.
-    if (type == "multi_gpu") job_.strategy.state(Strategy::kDdp, settings_.source(Key::kDistributedType).with_strength(Strength::kDefault));
+    if (type == "multi_gpu")
+      job_.strategy.state(
+          Strategy::kDdp,
+          settings_.source(Key::kDistributedType).with_strength(Strength::kDefault));
     if (type != "fsdp" && !settings_.has(Key::kFsdpOptions)) deepspeed();
     if (type == "deepspeed" || (type == "multi_gpu" && !settings_.has(Key::kFsdpOptions))) return;
     degrees();
@@ -29,21 +32,30 @@ class ShardingStater {
   /// Where several are in play, the one whose settings decide the sharding.
   void framework() {
     const auto& named = settings_[Key::kFramework].statements();
-    const bool has_zero = settings_.has(Key::kZeroStage) && settings_.word(Key::kDistributedType) != "fsdp";
-    if (has_zero && settings_.source(Key::kZeroStage).key != "zero_stage") return job_.framework.state(Framework::kDeepSpeed, settings_.source(Key::kZeroStage));
-    const bool accelerate_shards = settings_.has(Key::kDistributedType) && !settings_.has(Key::kFsdpOptions);
-    for (const std::string_view name : {"torchtitan", "litgpt", accelerate_shards ? "accelerate" : "hf-trainer", "hf-trainer", "lightning", "accelerate", "deepspeed"}) {
+    const bool has_zero =
+        settings_.has(Key::kZeroStage) && settings_.word(Key::kDistributedType) != "fsdp";
+    if (has_zero && settings_.source(Key::kZeroStage).key != "zero_stage")
+      return job_.framework.state(Framework::kDeepSpeed, settings_.source(Key::kZeroStage));
+    const bool accelerate_shards =
+        settings_.has(Key::kDistributedType) && !settings_.has(Key::kFsdpOptions);
+    for (const std::string_view name :
+         {"torchtitan", "litgpt", accelerate_shards ? "accelerate" : "hf-trainer", "hf-trainer",
+          "lightning", "accelerate", "deepspeed"}) {
       const auto found = std::ranges::find(named, name, &Fact<std::string>::Statement::value);
       if (found != named.end()) return job_.framework.state(*parse_framework(name), found->source);
     }
-    if (settings_.has(Key::kFsdpOptions)) return job_.framework.state(Framework::kHfTrainer, settings_.source(Key::kFsdpOptions));
-    if (settings_.has(Key::kUsesLightning)) return job_.framework.state(Framework::kLightning, settings_.source(Key::kUsesLightning));
-    if (const auto plain = parse_framework(settings_.word(Key::kFramework))) job_.framework.state(*plain, settings_.source(Key::kFramework));
+    if (settings_.has(Key::kFsdpOptions))
+      return job_.framework.state(Framework::kHfTrainer, settings_.source(Key::kFsdpOptions));
+    if (settings_.has(Key::kUsesLightning))
+      return job_.framework.state(Framework::kLightning, settings_.source(Key::kUsesLightning));
+    if (const auto plain = parse_framework(settings_.word(Key::kFramework)))
+      job_.framework.state(*plain, settings_.source(Key::kFramework));
   }
 
   void offload(Key key, Fact<bool>& fact) {
     const std::string word = settings_.word(key);
-    if (is_any(word, {"cpu", "nvme"}) || parse_flag(word)) fact.state(parse_flag(word).value_or(true), settings_.source(key));
+    if (is_any(word, {"cpu", "nvme"}) || parse_flag(word))
+      fact.state(parse_flag(word).value_or(true), settings_.source(key));
   }
 
   void deepspeed() {
@@ -51,10 +63,13 @@ class ShardingStater {
     const int stage = std::min(settings_.count(Key::kZeroStage), 3);
     const Source source = settings_.source(Key::kZeroStage);
     const int partition = stage == 3 ? settings_.count(Key::kZeroPartitionSize) : 0;
-    const bool is_mics = partition > 1 && contains(settings_.source(Key::kZeroPartitionSize).key, "mics");
-    job_.strategy.state(is_mics ? Strategy::kHybridShard : *parse_strategy("zero" + std::to_string(stage)), source);
+    const bool is_mics =
+        partition > 1 && contains(settings_.source(Key::kZeroPartitionSize).key, "mics");
+    job_.strategy.state(
+        is_mics ? Strategy::kHybridShard : *parse_strategy("zero" + std::to_string(stage)), source);
     if (is_mics) job_.shard_degree.state(partition, source);
-    if (partition > 1 && !is_mics) job_.reshards_within_node.state(true, settings_.source(Key::kZeroPartitionSize));
+    if (partition > 1 && !is_mics)
+      job_.reshards_within_node.state(true, settings_.source(Key::kZeroPartitionSize));
     offload(Key::kOffloadOptimizer, job_.offloads_optimizer);
     if (stage == 3) offload(Key::kOffloadParameters, job_.offloads_parameters);
   }
@@ -66,13 +81,21 @@ class ShardingStater {
     const int replicas = std::max(settings_.count(Key::kReplicateDegree), 1);
     int shards = settings_.count(Key::kShardDegree);
     if (shards == 1 && replicas == 1 && !is_titan) return;
-    const double others = 1.0 * replicas * job_.tensor_parallel.value().value_or(1) * job_.pipeline_parallel.value().value_or(1) *
+    const double others = 1.0 * replicas * job_.tensor_parallel.value().value_or(1) *
+                          job_.pipeline_parallel.value().value_or(1) *
                           job_.context_parallel.value().value_or(1);
     if (shards == 0) shards = to_count(job_.world_size.value().value_or(0) / others);
-    Source source = settings_.source(replicas > 1 || !settings_.has(Key::kShardDegree) ? Key::kReplicateDegree : Key::kShardDegree);
+    Source source =
+        settings_.source(replicas > 1 || !settings_.has(Key::kShardDegree) ? Key::kReplicateDegree
+                                                                           : Key::kShardDegree);
     if (shards == 1 && replicas == 1) return;
-    const bool stays_gathered = is_any(settings_.word(Key::kReshardAfterForward), {"never", "false"});
-    job_.strategy.state(shards == 1 ? Strategy::kDdp : replicas > 1 ? Strategy::kHybridShard : stays_gathered ? Strategy::kShardGradOp : Strategy::kFullShard, source);
+    const bool stays_gathered =
+        is_any(settings_.word(Key::kReshardAfterForward), {"never", "false"});
+    job_.strategy.state(shards == 1      ? Strategy::kDdp
+                        : replicas > 1   ? Strategy::kHybridShard
+                        : stays_gathered ? Strategy::kShardGradOp
+                                         : Strategy::kFullShard,
+                        source);
     if (shards > 1) job_.shard_degree.state(shards, source);
     has_mesh_ = true;
   }
@@ -88,42 +111,57 @@ class ShardingStater {
       names_strategy |= strategy.has_value();
     }
     if (contains(options, "offload")) job_.offloads_parameters.state(true, source);
-    // From version 5, and wherever accelerate's own config gives a policy, wrapping needs no option.
+    // From version 5, and wherever accelerate's own config gives a policy, wrapping needs no
+    // option.
     const auto transformers = job_.packages.find("transformers");
-    const bool wraps_anyway = settings_.has(Key::kWrapPolicy) || (transformers != job_.packages.end() && leading_integer(*transformers->second.value()) >= 5);
-    if (names_strategy && !wraps_anyway) job_.wraps_blocks.state(contains(options, "auto_wrap"), source);
+    const bool wraps_anyway =
+        settings_.has(Key::kWrapPolicy) || (transformers != job_.packages.end() &&
+                                            leading_integer(*transformers->second.value()) >= 5);
+    if (names_strategy && !wraps_anyway)
+      job_.wraps_blocks.state(contains(options, "auto_wrap"), source);
   }
 
   void lightning_strategy() {
     const std::string name = settings_.word(Key::kLightningStrategy);
     if (name.empty()) return;
     const Source source = settings_.source(Key::kLightningStrategy);
-    const std::string_view stem = name.starts_with("ddp") ? "ddp" : is_any(name, {"fsdp_native", "fsdp_cpu_offload"}) ? "fsdp"
-                                  : std::string_view(name).substr(0, name.find("_offload"));
+    const std::string_view stem = name.starts_with("ddp") ? "ddp"
+                                  : is_any(name, {"fsdp_native", "fsdp_cpu_offload"})
+                                      ? "fsdp"
+                                      : std::string_view(name).substr(0, name.find("_offload"));
     const std::optional<Strategy> strategy = parse_strategy(stem);
     if (!strategy) return;
     // A script may turn the word into a strategy object of its own.
-    job_.strategy.state(*strategy, stem == "fsdp" ? source.with_strength(Strength::kDefault) : source);
-    if (contains(name, "offload")) (stem == "fsdp" ? job_.offloads_parameters : job_.offloads_optimizer).state(true, source);
-    if (stem == "fsdp" && !settings_.has(Key::kWrapPolicy) && job_.framework.value() == Framework::kLightning) {
+    job_.strategy.state(*strategy,
+                        stem == "fsdp" ? source.with_strength(Strength::kDefault) : source);
+    if (contains(name, "offload"))
+      (stem == "fsdp" ? job_.offloads_parameters : job_.offloads_optimizer).state(true, source);
+    if (stem == "fsdp" && !settings_.has(Key::kWrapPolicy) &&
+        job_.framework.value() == Framework::kLightning) {
       job_.wraps_blocks.state(false, source.with_strength(Strength::kDefault));
     }
   }
 
   void fsdp(bool by_accelerate) {
-    constexpr std::string_view kNumbered[] = {"full_shard", "shard_grad_op", "no_shard", "hybrid_shard", "hybrid_shard"};
+    constexpr std::string_view kNumbered[] = {"full_shard", "shard_grad_op", "no_shard",
+                                              "hybrid_shard", "hybrid_shard"};
     for (const Key key : {Key::kShardingStrategy, Key::kReshardAfterForward}) {
       const int number = settings_.count(key);
-      std::optional<Strategy> strategy = parse_strategy(number >= 1 && number <= 5 ? kNumbered[number - 1] : settings_.word(key));
+      std::optional<Strategy> strategy =
+          parse_strategy(number >= 1 && number <= 5 ? kNumbered[number - 1] : settings_.word(key));
       if (!strategy && settings_.flag(key) && job_.framework.value() != Framework::kTorchtitan) {
         strategy = *settings_.flag(key) ? Strategy::kFullShard : Strategy::kShardGradOp;
       }
       if (strategy && !has_mesh_) job_.strategy.state(*strategy, settings_.source(key));
     }
-    if (by_accelerate) job_.strategy.state(Strategy::kFullShard, settings_.source(Key::kDistributedType).with_strength(Strength::kDefault));
+    if (by_accelerate)
+      job_.strategy.state(
+          Strategy::kFullShard,
+          settings_.source(Key::kDistributedType).with_strength(Strength::kDefault));
     if (!settings_.has(Key::kZeroStage)) offload(Key::kOffloadParameters, job_.offloads_parameters);
     if (settings_.has(Key::kWrapPolicy)) {
-      job_.wraps_blocks.state(settings_.word(Key::kWrapPolicy) != "no_wrap", settings_.source(Key::kWrapPolicy));
+      job_.wraps_blocks.state(settings_.word(Key::kWrapPolicy) != "no_wrap",
+                              settings_.source(Key::kWrapPolicy));
     }
   }
 

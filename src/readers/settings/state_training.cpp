@@ -1,5 +1,7 @@
 #include <array>
+
 #include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "readers/settings/state_job.hpp"
 #include "readers/text/scan.hpp"
@@ -8,23 +10,29 @@ namespace shardwise {
 namespace {
 
 void state_model(const Settings& settings, Job& job) {
-  for (const auto& [key, fact] : {std::pair{Key::kParameters, &job.parameters}, {Key::kTrainedParameters, &job.trained_parameters}}) {
-    if (const std::optional<double> count = leading_number(settings.word(key)); count > 0) fact->state(*count, settings.source(key));
+  for (const auto& [key, fact] : {std::pair{Key::kParameters, &job.parameters},
+                                  {Key::kTrainedParameters, &job.trained_parameters}}) {
+    if (const std::optional<double> count = leading_number(settings.word(key)); count > 0)
+      fact->state(*count, settings.source(key));
   }
   if (is_any(settings.word(Key::kFineTuning), {"lora", "qlora", "true"})) {
     constexpr int kUsualRank = 8;
-    job.lora_rank.state(settings.count(Key::kLoraRank) > 0 ? settings.count(Key::kLoraRank) : kUsualRank, settings.source(Key::kFineTuning));
+    job.lora_rank.state(
+        settings.count(Key::kLoraRank) > 0 ? settings.count(Key::kLoraRank) : kUsualRank,
+        settings.source(Key::kFineTuning));
   }
   if (!settings.has(Key::kModel)) return;
   std::string name = *settings[Key::kModel].value();
-  if (settings.has(Key::kModelFlavor) && !contains(name, " ")) name += " " + *settings[Key::kModelFlavor].value();
+  if (settings.has(Key::kModelFlavor) && !contains(name, " "))
+    name += " " + *settings[Key::kModelFlavor].value();
   std::ranges::replace(name, ' ', '-');
   const Source source = settings.source(Key::kModel);
   job.model_name.state(name, source);
   // A name that the catalogue lacks may still give the size, unless it is a mixture of experts.
   static const RE2 size(R"((?i)[-_/](\d+(?:\.\d+)?)b(?:[-_/]|$))");
   static const RE2 mixture(R"((?i)moe|mixtral|\dx\d|-a\d|gpt-oss|deepseek-v|\d+e\b)");
-  if (double billions = 0; RE2::PartialMatch(name, size, &billions) && !RE2::PartialMatch(name, mixture)) {
+  if (double billions = 0;
+      RE2::PartialMatch(name, size, &billions) && !RE2::PartialMatch(name, mixture)) {
     job.parameters.state(billions * 1e9, source.with_strength(Strength::kDefault));
   }
 }
@@ -39,13 +47,18 @@ void state_batch(const Settings& settings, Job& job) {
   state_flag(settings, Key::kSyncEachBatch, job.syncs_every_micro_batch);
   state_flag(settings, Key::kCompile, job.is_compiled);
   const std::optional<bool> checkpoints = settings.flag(Key::kCheckpointing);
-  const std::optional<Checkpointing> mode = checkpoints ? (*checkpoints ? Checkpointing::kFull : Checkpointing::kNone) : parse_checkpointing(settings.word(Key::kCheckpointing));
+  const std::optional<Checkpointing> mode =
+      checkpoints ? (*checkpoints ? Checkpointing::kFull : Checkpointing::kNone)
+                  : parse_checkpointing(settings.word(Key::kCheckpointing));
   if (mode) job.checkpointing.state(*mode, settings.source(Key::kCheckpointing));
 
-  const double replicas = 1.0 * job.world_size.value().value_or(0) / job.tensor_parallel.value().value_or(1) /
-                          job.pipeline_parallel.value().value_or(1) / job.context_parallel.value().value_or(1);
+  const double replicas =
+      1.0 * job.world_size.value().value_or(0) / job.tensor_parallel.value().value_or(1) /
+      job.pipeline_parallel.value().value_or(1) / job.context_parallel.value().value_or(1);
   const double at_once = replicas * job.micro_batch.value().value_or(0);
-  if (const int accumulation = at_once > 0 ? to_count(settings.count(Key::kGlobalBatch) / at_once) : 0; accumulation > 0 && !job.accumulation.value()) {
+  if (const int accumulation =
+          at_once > 0 ? to_count(settings.count(Key::kGlobalBatch) / at_once) : 0;
+      accumulation > 0 && !job.accumulation.value()) {
     job.accumulation.state(accumulation, settings.source(Key::kGlobalBatch));
   }
 }
@@ -61,21 +74,34 @@ bool is_half(Dtype dtype) { return dtype == Dtype::kBf16 || dtype == Dtype::kFp1
 
 /// Any one setting that asks for 16 bits is enough. fp32 needs one that turns them off.
 void state_precision(const Settings& settings, Job& job) {
-  for (const auto& [key, dtype] : {std::pair{Key::kBf16, Dtype::kBf16}, {Key::kFp16, Dtype::kFp16}}) {
-    if (settings[key].find([](const std::string& value) { return parse_flag(value) == true; })) return job.precision.state(dtype, settings.source(key));
+  for (const auto& [key, dtype] :
+       {std::pair{Key::kBf16, Dtype::kBf16}, {Key::kFp16, Dtype::kFp16}}) {
+    if (settings[key].find([](const std::string& value) { return parse_flag(value) == true; }))
+      return job.precision.state(dtype, settings.source(key));
   }
-  for (const Key key : {Key::kPrecision, Key::kMixedPrecision, Key::kGatherDtype, Key::kWeightDtype}) {
-    const Dtype dtype = key == Key::kMixedPrecision && settings.flag(key) == true ? Dtype::kFp16 : precision_dtype(settings.word(key));
+  for (const Key key :
+       {Key::kPrecision, Key::kMixedPrecision, Key::kGatherDtype, Key::kWeightDtype}) {
+    const Dtype dtype = key == Key::kMixedPrecision && settings.flag(key) == true
+                            ? Dtype::kFp16
+                            : precision_dtype(settings.word(key));
     if (is_half(dtype)) return job.precision.state(dtype, settings.source(key));
   }
   const auto is_fp32 = [&](Key key) { return precision_dtype(settings.word(key)) == Dtype::kFp32; };
-  const bool are_both_off = settings.flag(Key::kBf16) == false && settings.flag(Key::kFp16) == false;
-  const bool is_unmixed = settings.flag(Key::kMixedPrecision) == false || is_fp32(Key::kMixedPrecision);
-  const bool is_titan_fp32 = is_fp32(Key::kGatherDtype) && job.framework.value() == Framework::kTorchtitan;
+  const bool are_both_off =
+      settings.flag(Key::kBf16) == false && settings.flag(Key::kFp16) == false;
+  const bool is_unmixed =
+      settings.flag(Key::kMixedPrecision) == false || is_fp32(Key::kMixedPrecision);
+  const bool is_titan_fp32 =
+      is_fp32(Key::kGatherDtype) && job.framework.value() == Framework::kTorchtitan;
   if (!is_fp32(Key::kPrecision) && !are_both_off && !is_unmixed && !is_titan_fp32) return;
-  Source source = settings.source(is_fp32(Key::kPrecision) ? Key::kPrecision : is_unmixed ? Key::kMixedPrecision : are_both_off ? Key::kBf16 : Key::kGatherDtype);
+  Source source = settings.source(is_fp32(Key::kPrecision) ? Key::kPrecision
+                                  : is_unmixed             ? Key::kMixedPrecision
+                                  : are_both_off           ? Key::kBf16
+                                                           : Key::kGatherDtype);
   // Without mixed precision the weights' own dtype decides, and code may load them in 16 bits.
-  const bool is_decisive = is_fp32(Key::kPrecision) || is_titan_fp32 || is_fp32(Key::kWeightDtype) || (are_both_off && settings.has(Key::kZeroStage));
+  const bool is_decisive = is_fp32(Key::kPrecision) || is_titan_fp32 ||
+                           is_fp32(Key::kWeightDtype) ||
+                           (are_both_off && settings.has(Key::kZeroStage));
   source.is_uncertain |= !is_decisive || source.strength == Strength::kDefault;
   job.precision.state(Dtype::kFp32, source);
 }
@@ -85,15 +111,22 @@ void state_lightning_gather(const Settings& settings, Job& job) {
   const auto package = job.packages.find("lightning");
   const std::string precision = settings.word(Key::kPrecision);
   const bool is_mixed = precision.ends_with("-mixed") || is_any(precision, {"16", "bf16"});
-  const bool shards = job.strategy.value() && job.strategy.value() != Strategy::kDdp && !settings.has(Key::kZeroStage) &&
+  const bool shards = job.strategy.value() && job.strategy.value() != Strategy::kDdp &&
+                      !settings.has(Key::kZeroStage) &&
                       !settings.word(Key::kLightningStrategy).starts_with("deepspeed");
-  const bool uses_lightning = settings.has(Key::kUsesLightning) || job.framework.value() == Framework::kLitgpt || settings.has(Key::kLightningStrategy);
-  if (package == job.packages.end() || !is_mixed || !shards || !uses_lightning || settings.has(Key::kGatherDtype)) return;
+  const bool uses_lightning = settings.has(Key::kUsesLightning) ||
+                              job.framework.value() == Framework::kLitgpt ||
+                              settings.has(Key::kLightningStrategy);
+  if (package == job.packages.end() || !is_mixed || !shards || !uses_lightning ||
+      settings.has(Key::kGatherDtype))
+    return;
   std::array<std::int64_t, 3> version{};
   const std::string text = *package->second.value();
   const std::vector<std::string_view> parts = split(text, '.');
-  for (size_t i = 0; i < std::min(parts.size(), version.size()); ++i) version[i] = leading_integer(parts[i]).value_or(0);
-  const bool gathers_fp32 = version >= std::array<std::int64_t, 3>{2, 0, 3} && version < std::array<std::int64_t, 3>{2, 6, 0};
+  for (size_t i = 0; i < std::min(parts.size(), version.size()); ++i)
+    version[i] = leading_integer(parts[i]).value_or(0);
+  const bool gathers_fp32 = version >= std::array<std::int64_t, 3>{2, 0, 3} &&
+                            version < std::array<std::int64_t, 3>{2, 6, 0};
   Source source = settings.source(Key::kPrecision);
   source.is_uncertain |= package->second.statements().size() > 1;
   job.gather_dtype.state(gathers_fp32 ? Dtype::kFp32 : precision_dtype(precision), source);
@@ -106,8 +139,11 @@ void state_training(const Settings& settings, Job& job) {
   state_batch(settings, job);
   state_precision(settings, job);
   state_flag(settings, Key::kTf32, job.allows_tf32);
-  for (const auto& [key, fact] : {std::pair{Key::kGatherDtype, &job.gather_dtype}, {Key::kReduceDtype, &job.reduce_dtype}}) {
-    if (const Dtype dtype = parse_dtype(settings.word(key)); is_half(dtype) || dtype == Dtype::kFp32) fact->state(dtype, settings.source(key));
+  for (const auto& [key, fact] :
+       {std::pair{Key::kGatherDtype, &job.gather_dtype}, {Key::kReduceDtype, &job.reduce_dtype}}) {
+    if (const Dtype dtype = parse_dtype(settings.word(key));
+        is_half(dtype) || dtype == Dtype::kFp32)
+      fact->state(dtype, settings.source(key));
   }
   state_lightning_gather(settings, job);
 }

@@ -1,6 +1,7 @@
 #include "readers/shell/arithmetic.hpp"
 
 #include <cmath>
+
 #include "base/text.hpp"
 #include "readers/text/scan.hpp"
 
@@ -10,7 +11,8 @@ namespace {
 /// Works in doubles, where NaN carries "unknown" through every operation.
 class ArithmeticParser {
  public:
-  ArithmeticParser(std::string_view text, const NumberOfName& number_of) : rest_(text), number_of_(number_of) {}
+  ArithmeticParser(std::string_view text, const NumberOfName& number_of)
+      : rest_(text), number_of_(number_of) {}
 
   double whole() {
     const double value = comparison();
@@ -30,7 +32,8 @@ class ArithmeticParser {
     for (const std::string_view symbol : {"==", "!=", "<=", ">=", "<", ">"}) {
       if (!take(symbol)) continue;
       const double gap = left - sum();
-      const bool holds = gap == 0 ? symbol != "!=" && symbol.ends_with('=') : symbol[0] == '!' || symbol[0] == (gap < 0 ? '<' : '>');
+      const bool holds = gap == 0 ? symbol != "!=" && symbol.ends_with('=')
+                                  : symbol[0] == '!' || symbol[0] == (gap < 0 ? '<' : '>');
       return std::isnan(gap) ? gap : static_cast<double>(holds);
     }
     return left;
@@ -77,10 +80,12 @@ class ArithmeticParser {
       const double value = comparison();
       return take(")") ? value : NAN;
     }
-    const auto length = static_cast<size_t>(std::ranges::find_if_not(rest_, is_word_character) - rest_.begin());
+    const auto length =
+        static_cast<size_t>(std::ranges::find_if_not(rest_, is_word_character) - rest_.begin());
     const std::string_view word = rest_.substr(0, length);
     rest_.remove_prefix(length);
-    const std::optional<std::int64_t> value = std::ranges::all_of(word, is_digit) ? leading_integer(word) : number_of_(word);
+    const std::optional<std::int64_t> value =
+        std::ranges::all_of(word, is_digit) ? leading_integer(word) : number_of_(word);
     return value ? static_cast<double>(*value) : NAN;
   }
 
@@ -91,10 +96,12 @@ class ArithmeticParser {
 
 }  // namespace
 
-std::optional<std::int64_t> evaluate_arithmetic(std::string_view text, const NumberOfName& number_of) {
+std::optional<std::int64_t> evaluate_arithmetic(std::string_view text,
+                                                const NumberOfName& number_of) {
   constexpr double kLargestExact = 9e15;
   const double value = ArithmeticParser(text, number_of).whole();
-  return std::abs(value) < kLargestExact ? std::optional(static_cast<std::int64_t>(value)) : std::nullopt;
+  return std::abs(value) < kLargestExact ? std::optional(static_cast<std::int64_t>(value))
+                                         : std::nullopt;
 }
 
 }  // namespace shardwise

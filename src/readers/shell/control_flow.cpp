@@ -7,16 +7,18 @@ namespace {
 
 class ScriptWalker {
  public:
-  ScriptWalker(std::span<const ShellToken> tokens, ShellActions& actions) : tokens_(tokens), actions_(actions) {}
+  ScriptWalker(std::span<const ShellToken> tokens, ShellActions& actions)
+      : tokens_(tokens), actions_(actions) {}
 
   void walk(Truth runs) {
-    
     // A closing word that nothing opened is passed over.
     for (list(runs); at_ < tokens_.size(); list(runs)) ++at_;
   }
 
  private:
-  bool sees(std::string_view word, size_t ahead = 0) const { return at_ + ahead < tokens_.size() && tokens_[at_ + ahead].is(word); }
+  bool sees(std::string_view word, size_t ahead = 0) const {
+    return at_ + ahead < tokens_.size() && tokens_[at_ + ahead].is(word);
+  }
 
   bool take(std::string_view word) {
     if (!sees(word)) return false;
@@ -33,7 +35,8 @@ class ScriptWalker {
     const size_t start = at_;
     const bool is_test = sees("[[");
     while (at_ < tokens_.size() && !sees(";") &&
-           (tokens_[at_].kind != ShellToken::Kind::kOperator || (is_test && !tokens_[at_ - 1].is("]]")))) {
+           (tokens_[at_].kind != ShellToken::Kind::kOperator ||
+            (is_test && !tokens_[at_ - 1].is("]]")))) {
       ++at_;
     }
     return tokens_.subspan(start, at_ - start);
@@ -43,7 +46,9 @@ class ScriptWalker {
     Truth status = Truth::kYes;
     while (at_ < tokens_.size()) {
       if (take(";") || take("&")) continue;
-      if (is_any(tokens_[at_].text, {"then", "elif", "else", "fi", "do", "done", "esac", "}", ")", ";;"})) break;
+      if (is_any(tokens_[at_].text,
+                 {"then", "elif", "else", "fi", "do", "done", "esac", "}", ")", ";;"}))
+        break;
       const size_t start = at_;
       status = and_or(has_exited_ ? Truth::kNo : runs);
       at_ = std::max(at_, start + 1);
@@ -84,7 +89,7 @@ class ScriptWalker {
     if (runs == Truth::kNo || words.empty()) return Truth::kMaybe;
     const ShellActions::Result result = actions_.run_command(words, runs);
     // An exit under a condition is an error path, and the job that ran did not take it.
-    has_exited_ |= result.exits && runs == Truth::kYes ;
+    has_exited_ |= result.exits && runs == Truth::kYes;
     return result.succeeds;
   }
 
@@ -125,7 +130,8 @@ class ScriptWalker {
   void loop(Truth runs) {
     if (tokens_[at_ - 1].is("for")) {
       const std::span<const ShellToken> words = take_words();
-      if (words.size() > 2 && runs != Truth::kNo) actions_.start_loop(words[0], words.subspan(2), runs);
+      if (words.size() > 2 && runs != Truth::kNo)
+        actions_.start_loop(words[0], words.subspan(2), runs);
       skip_line_ends();
     } else {
       const bool is_until = tokens_[at_ - 1].is("until");
@@ -144,7 +150,8 @@ class ScriptWalker {
     for (skip_line_ends(); at_ < tokens_.size() && !take("esac"); skip_line_ends()) {
       Truth matches = Truth::kNo;
       for (; at_ < tokens_.size() && !take(")"); ++at_) {
-        if (tokens_[at_].kind == ShellToken::Kind::kWord) matches = std::max(matches, matches_pattern(subject, actions_.expand(tokens_[at_])));
+        if (tokens_[at_].kind == ShellToken::Kind::kWord)
+          matches = std::max(matches, matches_pattern(subject, actions_.expand(tokens_[at_])));
       }
       list(std::min(runs, matches));
       runs = std::min(runs, negated(matches));
@@ -166,12 +173,14 @@ class ScriptWalker {
   ShellActions& actions_;
   size_t at_ = 0;
   int depth_ = 0;
-  
+
   bool has_exited_ = false;
 };
 
 }  // namespace
 
-void walk_script(std::span<const ShellToken> tokens, Truth runs, ShellActions& actions) { ScriptWalker(tokens, actions).walk(runs); }
+void walk_script(std::span<const ShellToken> tokens, Truth runs, ShellActions& actions) {
+  ScriptWalker(tokens, actions).walk(runs);
+}
 
 }  // namespace shardwise

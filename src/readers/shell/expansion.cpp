@@ -44,8 +44,10 @@ class Expander::Output {
   }
 
   void end_field() {
-    if (splits_) is_open_ = false;
-    else add(" ");
+    if (splits_)
+      is_open_ = false;
+    else
+      add(" ");
   }
 
   std::vector<Field> fields;
@@ -92,7 +94,9 @@ void Expander::expand(std::string_view word, Output& out, int depth) const {
       const size_t next = word.find_first_not_of(" \t", 1);
       const bool continues = next != std::string_view::npos && word[next] == '\n';
       used = continues ? next + 1 : 2;
-      if (!continues) out.add(is_quoted && !contains("$`\"\\", word.substr(1, 1)) ? word.substr(0, 2) : word.substr(1, 1));
+      if (!continues)
+        out.add(is_quoted && !contains("$`\"\\", word.substr(1, 1)) ? word.substr(0, 2)
+                                                                    : word.substr(1, 1));
     } else if (word[0] == '`') {
       used = std::min(word.find('`', 1), word.size()) + 1;
       out.add_value(command_output(word.substr(1, used - 2), depth), is_quoted);
@@ -113,11 +117,13 @@ size_t Expander::substitute(std::string_view text, bool is_quoted, Output& out, 
   }
   const std::string_view inside = is_group ? text.substr(2, end - 3) : text.substr(1, end - 1);
   const bool is_list = inside == "@" || inside.ends_with("[@]");
-  const ShellVariable* const array = is_list ? variables_.find(inside.substr(0, inside.find('['))) : nullptr;
+  const ShellVariable* const array =
+      is_list ? variables_.find(inside.substr(0, inside.find('['))) : nullptr;
   if (text.starts_with("$((") || text.starts_with("$[")) {
     const std::optional<std::int64_t> value = arithmetic(inside, depth);
     bool is_uncertain = false;
-    for (std::string_view rest = inside; !rest.empty(); rest.remove_prefix(std::max<size_t>(name_length(rest), 1))) {
+    for (std::string_view rest = inside; !rest.empty();
+         rest.remove_prefix(std::max<size_t>(name_length(rest), 1))) {
       is_uncertain |= value_of(rest.substr(0, name_length(rest))).is_uncertain;
     }
     out.add(value ? std::to_string(*value) : unknown_field().text, is_uncertain);
@@ -149,15 +155,19 @@ Field Expander::parameter(std::string_view inside, int depth) const {
   const ShellVariable* const variable = variables_.find(name);
   const bool takes_empty_as_unset = operation.starts_with(':');
   operation.remove_prefix(takes_empty_as_unset ? 1 : 0);
-  const bool is_set = variable != nullptr && !variable->values.empty() && !(takes_empty_as_unset && value.text.empty());
+  const bool is_set = variable != nullptr && !variable->values.empty() &&
+                      !(takes_empty_as_unset && value.text.empty());
   if (operation.starts_with('?')) return value;
-  if (operation.starts_with('+') && variable != nullptr) return is_set ? joined(operation.substr(1), depth + 1) : Field{};
+  if (operation.starts_with('+') && variable != nullptr)
+    return is_set ? joined(operation.substr(1), depth + 1) : Field{};
   if (!operation.starts_with('-') && !operation.starts_with('=')) return unknown_field();
   if (is_set) return value;
   // A default is taken at its word, unless a caller or a scheduler is likely to have set the name.
-  if (variable == nullptr && (name.starts_with("SLURM_") || name.starts_with("PBS_"))) return unknown_field();
+  if (variable == nullptr && (name.starts_with("SLURM_") || name.starts_with("PBS_")))
+    return unknown_field();
   value = joined(operation.substr(1), depth + 1);
-  value.is_uncertain |= variable == nullptr && !name.empty() && (is_digit(name[0]) || contains(name, "NODES") || name == "WORLD_SIZE");
+  value.is_uncertain |= variable == nullptr && !name.empty() &&
+                        (is_digit(name[0]) || contains(name, "NODES") || name == "WORLD_SIZE");
   if (operation.starts_with('=')) assign_default_(name, value);
   return value;
 }
@@ -166,9 +176,12 @@ Field Expander::parameter(std::string_view inside, int depth) const {
 Field Expander::command_output(std::string_view command, int depth) const {
   const std::string_view program = first_word(command);
   const std::string_view arguments = trim(text_after(command, program));
-  if (program == "echo" && arguments.find_first_of("|;&<>") == std::string_view::npos) return joined(arguments, depth + 1);
-  const std::optional<std::int64_t> value = program == "expr" ? arithmetic(arguments, depth) : std::nullopt;
-  return value ? Field{std::to_string(*value), joined(arguments, depth + 1).is_uncertain} : unknown_field();
+  if (program == "echo" && arguments.find_first_of("|;&<>") == std::string_view::npos)
+    return joined(arguments, depth + 1);
+  const std::optional<std::int64_t> value =
+      program == "expr" ? arithmetic(arguments, depth) : std::nullopt;
+  return value ? Field{std::to_string(*value), joined(arguments, depth + 1).is_uncertain}
+               : unknown_field();
 }
 
 }  // namespace shardwise

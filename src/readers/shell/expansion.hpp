@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <vector>
+
 #include "readers/shell/variables.hpp"
 
 namespace shardwise {
@@ -12,7 +13,8 @@ namespace shardwise {
 class Expander {
  public:
   /// `assign_default` carries out ${NAME:=value}.
-  Expander(const ShellVariables& variables, std::function<void(const std::string&, const Field&)> assign_default)
+  Expander(const ShellVariables& variables,
+           std::function<void(const std::string&, const Field&)> assign_default)
       : variables_(variables), assign_default_(std::move(assign_default)) {}
 
   /// As a command's argument: split where an unquoted value holds spaces.

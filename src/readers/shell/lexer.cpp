@@ -7,7 +7,8 @@ namespace {
 
 bool opens_group(std::string_view text, size_t at) {
   const char c = text[at];
-  return c == '\'' || c == '"' || c == '`' || (c == '$' && is_any(text.substr(at + 1, 1), {"(", "{", "["}));
+  return c == '\'' || c == '"' || c == '`' ||
+         (c == '$' && is_any(text.substr(at + 1, 1), {"(", "{", "["}));
 }
 
 class ShellLexer {
@@ -57,7 +58,8 @@ class ShellLexer {
   /// Zero where it does not close. Each failure scans the whole text, so only a few are tried.
   size_t group_end(size_t open) {
     constexpr int kMostFailures = 32;
-    const size_t end = failures_ < kMostFailures ? skip_shell_group(text_, open) : std::string_view::npos;
+    const size_t end =
+        failures_ < kMostFailures ? skip_shell_group(text_, open) : std::string_view::npos;
     failures_ += end == std::string_view::npos ? 1 : 0;
     return end == std::string_view::npos ? 0 : end;
   }
@@ -81,7 +83,8 @@ class ShellLexer {
 
   bool control_operator(std::string_view rest) {
     if (!contains(";&|()", rest.substr(0, 1))) return false;
-    push(ShellToken::Kind::kOperator, at_ + (is_any(rest.substr(0, 2), {"&&", "||", ";;", "|&"}) ? 2 : 1));
+    push(ShellToken::Kind::kOperator,
+         at_ + (is_any(rest.substr(0, 2), {"&&", "||", ";;", "|&"}) ? 2 : 1));
     return true;
   }
 
@@ -132,16 +135,20 @@ size_t skip_shell_group(std::string_view text, size_t open, int depth) {
   for (size_t at = open + 1; at < text.size();) {
     const char c = text[at];
     if (c == closer) return at + 1;
-    const bool nests = opener == '"' ? c != '\'' && opens_group(text, at) : opener != closer && (c == opener || opens_group(text, at));
+    const bool nests = opener == '"' ? c != '\'' && opens_group(text, at)
+                                     : opener != closer && (c == opener || opens_group(text, at));
     if (opener == '(' && c == '#' && is_space(text[at - 1])) {
       at = text.find('\n', at);
     } else {
-      at = nests ? skip_shell_group(text, at, depth + 1) : at + (c == '\\' && opener != '\'' ? 2 : 1);
+      at = nests ? skip_shell_group(text, at, depth + 1)
+                 : at + (c == '\\' && opener != '\'' ? 2 : 1);
     }
   }
   return kUnclosed;
 }
 
-std::vector<ShellToken> tokenise_shell(std::string_view text, size_t first_row) { return ShellLexer(text, first_row).run(); }
+std::vector<ShellToken> tokenise_shell(std::string_view text, size_t first_row) {
+  return ShellLexer(text, first_row).run();
+}
 
 }  // namespace shardwise

@@ -1,13 +1,14 @@
 #include "readers/shell/script_reader.hpp"
 
 #include <deque>
+#include <utility>
+
 #include "base/text.hpp"
 #include "readers/launch/scheduler.hpp"
 #include "readers/launch/wrappers.hpp"
 #include "readers/shell/control_flow.hpp"
 #include "readers/shell/transcript.hpp"
 #include "readers/text/scan.hpp"
-#include <utility>
 
 namespace shardwise {
 namespace {
@@ -42,9 +43,12 @@ class Shell final : public ShellActions {
     tokens_run_ += tokens.size();
     if (tokens_run_ > kMostTokens) return {};
     runs_ = runs;
-    const size_t first_word = static_cast<size_t>(std::ranges::find_if(tokens, [](auto& t) { return !is_assignment(t.text); }) - tokens.begin());
+    const size_t first_word = static_cast<size_t>(
+        std::ranges::find_if(tokens, [](auto& t) { return !is_assignment(t.text); }) -
+        tokens.begin());
     const std::string& first = first_word < tokens.size() ? tokens[first_word].text : "";
-    if (first_word == tokens.size() || is_listed(first, "export declare typeset local readonly")) return declare(tokens, first);
+    if (first_word == tokens.size() || is_listed(first, "export declare typeset local readonly"))
+      return declare(tokens, first);
     if (first.starts_with("((")) {
       const std::optional<std::int64_t> value = expander_.arithmetic(first);
       return {value ? truth_of(*value != 0) : Truth::kMaybe};
@@ -55,7 +59,8 @@ class Shell final : public ShellActions {
       if (token.here_end > token.here_begin) write_file(tokens, token);
       if (token.kind == ShellToken::Kind::kRedirect) continue;
       const bool stays_whole = words.size() < first_word || first == "[[";
-      for (Field& field : stays_whole ? std::vector{expander_.joined(token.text)} : expander_.fields(token.text)) {
+      for (Field& field :
+           stays_whole ? std::vector{expander_.joined(token.text)} : expander_.fields(token.text)) {
         words.push_back({std::move(field.text), field.is_uncertain, token.row});
       }
     }
@@ -70,17 +75,22 @@ class Shell final : public ShellActions {
     outer_ = outer;
   }
 
-  void define_function(const std::string& name, std::span<const ShellToken> body) override { functions_[name] = {body, document_}; }
+  void define_function(const std::string& name, std::span<const ShellToken> body) override {
+    functions_[name] = {body, document_};
+  }
 
   void start_loop(const ShellToken& name, std::span<const ShellToken> values, Truth runs) override {
     const std::vector<Field> last = expander_.fields(values.back().text);
     if (last.empty()) return;
     runs_ = runs;
     row_ = name.row;
-    assign(name.text, {last.back().text, last.back().is_uncertain || last.size() + values.size() > 2});
+    assign(name.text,
+           {last.back().text, last.back().is_uncertain || last.size() + values.size() > 2});
   }
 
-  Field expand(const ShellToken& word) override { return Expander(variables_, [](auto&, auto&) {}).joined(word.text); }
+  Field expand(const ShellToken& word) override {
+    return Expander(variables_, [](auto&, auto&) {}).joined(word.text);
+  }
 
  private:
   struct Function {
@@ -101,14 +111,16 @@ class Shell final : public ShellActions {
   void run_text(std::string_view text, size_t row, const Document& document, Truth runs) {
     constexpr size_t kMostBytes = size_t{8} << 20;
     bytes_read_ += text.size();
-    if (bytes_read_ <= kMostBytes) run_tokens(texts_.emplace_back(tokenise_shell(text, row)), document, runs);
+    if (bytes_read_ <= kMostBytes)
+      run_tokens(texts_.emplace_back(tokenise_shell(text, row)), document, runs);
   }
 
   void run_document(const Document& document, Truth runs) {
     if (!active_.insert(&document).second) return;
     outer_.add_all(read_directives(document));
     set_slurm_variables(outer_, variables_);
-    run_text(document.format == Format::kShell ? document.text() : commands_in_transcript(document), 0, document, runs);
+    run_text(document.format == Format::kShell ? document.text() : commands_in_transcript(document),
+             0, document, runs);
     active_.erase(&document);
   }
 
@@ -122,7 +134,8 @@ class Shell final : public ShellActions {
   ShellVariable& assign(const std::string& name, const Field& value) {
     Source source = document_->locate(row_, name, Strength::kConfigured);
     source.is_uncertain = value.is_uncertain;
-    ShellVariable& variable = variables_.assign(name, value.text, std::move(source), runs_ != Truth::kYes);
+    ShellVariable& variable =
+        variables_.assign(name, value.text, std::move(source), runs_ != Truth::kYes);
     variable.is_exported |= exports_all_;
     return variable;
   }
@@ -131,14 +144,16 @@ class Shell final : public ShellActions {
     const std::string name(word.substr(0, word.find_first_of("+=")));
     const std::string_view text = text_after(word, "=");
     const ShellVariable* const earlier = word[name.size()] == '+' ? variables_.find(name) : nullptr;
-    const std::string lead = earlier != nullptr && !earlier->values.empty() ? earlier->values.back().value : "";
+    const std::string lead =
+        earlier != nullptr && !earlier->values.empty() ? earlier->values.back().value : "";
     if (!text.starts_with('(')) {
       const Field value = expander_.joined(text);
       assign(name, {lead + value.text, value.is_uncertain});
       return;
     }
     constexpr size_t kMostElements = 2000;
-    std::vector<std::string> elements = earlier != nullptr ? earlier->elements : std::vector<std::string>{};
+    std::vector<std::string> elements =
+        earlier != nullptr ? earlier->elements : std::vector<std::string>{};
     Field whole;
     for (const ShellToken& token : tokenise_shell(text, 0)) {
       if (token.kind != ShellToken::Kind::kWord || elements.size() > kMostElements) continue;
@@ -147,18 +162,25 @@ class Shell final : public ShellActions {
         whole.is_uncertain |= field.is_uncertain;
       }
     }
-    for (const std::string& element : elements) whole.text += (whole.text.empty() ? "" : " ") + element;
+    for (const std::string& element : elements)
+      whole.text += (whole.text.empty() ? "" : " ") + element;
     assign(name, whole).elements = std::move(elements);
   }
 
   Result declare(std::span<const ShellToken> tokens, std::string_view builtin) {
-    const auto has = [&](std::string_view option) { return std::ranges::any_of(tokens, [&](auto& t) { return t.is(option); }); };
+    const auto has = [&](std::string_view option) {
+      return std::ranges::any_of(tokens, [&](auto& t) { return t.is(option); });
+    };
     for (const ShellToken& token : tokens) {
       row_ = token.row;
-      if (token.kind != ShellToken::Kind::kWord || token.text.starts_with('-') || token.text == builtin) continue;
-      const std::string word = is_assignment(token.text) ? token.text : expander_.joined(token.text).text;
+      if (token.kind != ShellToken::Kind::kWord || token.text.starts_with('-') ||
+          token.text == builtin)
+        continue;
+      const std::string word =
+          is_assignment(token.text) ? token.text : expander_.joined(token.text).text;
       if (is_assignment(word)) assign_word(word);
-      if (builtin == "export" || has("-x")) variables_.mark_exported(word.substr(0, word.find_first_of("+=")), !has("-n"));
+      if (builtin == "export" || has("-x"))
+        variables_.mark_exported(word.substr(0, word.find_first_of("+=")), !has("-n"));
     }
     return {Truth::kYes};
   }
@@ -167,7 +189,8 @@ class Shell final : public ShellActions {
     std::vector<std::string> all;
     for (const Field& argument : arguments) {
       all.push_back(argument.text);
-      variables_.assign(std::to_string(all.size()), argument.text, {.is_uncertain = argument.is_uncertain}, false);
+      variables_.assign(std::to_string(all.size()), argument.text,
+                        {.is_uncertain = argument.is_uncertain}, false);
     }
     variables_.assign("@", "", {}, false).elements = std::move(all);
   }
@@ -177,12 +200,15 @@ class Shell final : public ShellActions {
     const std::span<const Field> arguments = words.subspan(1);
     if (is_listed(name, "false")) return {Truth::kNo};
     if (is_listed(name, "exit return")) return {.exits = document_->format == Format::kShell};
-    if (is_listed(name, "[ [[ test")) return {evaluate_test(name == "test" || arguments.empty() ? arguments : arguments.first(arguments.size() - 1))};
+    if (is_listed(name, "[ [[ test"))
+      return {evaluate_test(
+          name == "test" || arguments.empty() ? arguments : arguments.first(arguments.size() - 1))};
     if (name == "unset") {
       for (const Field& argument : arguments) variables_.unset(argument.text, runs != Truth::kYes);
     } else if (name == "set" && !arguments.empty()) {
       const std::string& flags = arguments[0].text;
-      if (contains(flags, "a") || arguments.back().text == "allexport") exports_all_ = flags.starts_with('-');
+      if (contains(flags, "a") || arguments.back().text == "allexport")
+        exports_all_ = flags.starts_with('-');
     } else if (is_listed(name, "source .") && !arguments.empty()) {
       run_file(arguments[0].text, runs);
     } else if (name == "eval") {
@@ -200,7 +226,9 @@ class Shell final : public ShellActions {
 
   Result run_program(std::span<const Field> fields, Truth runs) {
     const std::string_view first = base_name(fields[0].text);
-    const bool is_preparation = is_listed(first, "conda pip pip3 micromamba git apt apt-get sleep cp ln") || is_launch_program(first);
+    const bool is_preparation =
+        is_listed(first, "conda pip pip3 micromamba git apt apt-get sleep cp ln") ||
+        is_launch_program(first);
     run_subshell([&] {
       CommandWords words(fields, *document_);
       const bool is_batch = first == "sbatch";
@@ -217,7 +245,9 @@ class Shell final : public ShellActions {
         set_arguments(words.rest().subspan(1));
         if (is_inline) return run_text(words.rest()[0].text, words.rest()[0].row, *document_, runs);
         run_file(words.rest()[0].text, runs);
-        if (find_script_(words.rest()[0].text) != nullptr || outcome_.launch.role >= CommandRole::kBenchmark || !outer_.has(Key::kIsSpread)) return;
+        if (find_script_(words.rest()[0].text) != nullptr ||
+            outcome_.launch.role >= CommandRole::kBenchmark || !outer_.has(Key::kIsSpread))
+          return;
         return consider({CommandRole::kScript}, runs);  // It starts a script that we do not have.
       }
       consider(read_training_command(words, variables_, outer_.has(Key::kIsSpread)), runs);
@@ -233,19 +263,23 @@ class Shell final : public ShellActions {
     state_environment(command.stated, false);
     // Of two launches under conditions, either may be the one that ran.
     if (runs != Truth::kYes && command.role == outcome_.launch.role) {
-      command.stated.settings = command.stated.settings.in_doubt_unless_in(outcome_.launch.stated.settings);
+      command.stated.settings =
+          command.stated.settings.in_doubt_unless_in(outcome_.launch.stated.settings);
     }
     outcome_.launch = std::move(command);
   }
 
   /// A file of assignments alone, such as nccl.conf, is read by something that needs no export.
   void state_environment(Stated& stated, bool includes_unexported) const {
-    const auto is_own_export = [](const auto& entry) { return entry.second.is_exported && !entry.first.starts_with("SLURM_"); };
+    const auto is_own_export = [](const auto& entry) {
+      return entry.second.is_exported && !entry.first.starts_with("SLURM_");
+    };
     includes_unexported &= std::ranges::none_of(variables_.all(), is_own_export);
     for (const auto& [name, variable] : variables_.all()) {
       if (!variable.is_exported && !includes_unexported) continue;
       for (const auto& [value, source] : variable.values) {
-        if (name == "LD_LIBRARY_PATH" && contains(value, "/opt/amazon/efa")) stated.settings.state(Key::kEfaLibraries, "true", source);
+        if (name == "LD_LIBRARY_PATH" && contains(value, "/opt/amazon/efa"))
+          stated.settings.state(Key::kEfaLibraries, "true", source);
         if (is_known(value)) stated.set_variable(name, value, source);
       }
     }
@@ -254,14 +288,20 @@ class Shell final : public ShellActions {
   /// `cat > FILE <<EOF`, by which scripts write their configs.
   void write_file(std::span<const ShellToken> command, const ShellToken& here) {
     constexpr size_t kMostFiles = 16;
-    const auto target = std::ranges::find_if(command, [&](auto& t) { return t.kind == ShellToken::Kind::kRedirect && &t != &here; });
-    if (!command[0].is("cat") || target == command.end() || outcome_.files_written.size() >= kMostFiles) return;
+    const auto target = std::ranges::find_if(
+        command, [&](auto& t) { return t.kind == ShellToken::Kind::kRedirect && &t != &here; });
+    if (!command[0].is("cat") || target == command.end() ||
+        outcome_.files_written.size() >= kMostFiles)
+      return;
     Document file{.path = document_->path, .name = expander_.joined(target->text).text};
-    for (size_t row = here.here_begin; row < std::min(here.here_end, document_->rows.size()); ++row) {
+    for (size_t row = here.here_begin; row < std::min(here.here_end, document_->rows.size());
+         ++row) {
       std::string quoted;
-      for (const char c : document_->rows[row].text) quoted += c == '"' ? "\\\"" : std::string(1, c);
+      for (const char c : document_->rows[row].text)
+        quoted += c == '"' ? "\\\"" : std::string(1, c);
       std::string text = expander_.joined('"' + quoted + '"').text;
-      for (size_t at = 0; (at = text.find(kUnknownText)) != std::string::npos;) text.replace(at, 1, "null");
+      for (size_t at = 0; (at = text.find(kUnknownText)) != std::string::npos;)
+        text.replace(at, 1, "null");
       file.rows.push_back({document_->rows[row].number, std::move(text)});
     }
     file.format = guess_format(file);
@@ -271,7 +311,8 @@ class Shell final : public ShellActions {
   const FindScript& find_script_;
   ScriptOutcome outcome_;
   ShellVariables variables_;
-  Expander expander_{variables_, [this](const std::string& name, const Field& value) { assign(name, value); }};
+  Expander expander_{variables_,
+                     [this](const std::string& name, const Field& value) { assign(name, value); }};
   Settings outer_;  ///< the allocation, and what the commands around this one ask for
   std::map<std::string, Function> functions_;
   std::deque<std::vector<ShellToken>> texts_;  ///< which the functions point into
@@ -289,6 +330,8 @@ class Shell final : public ShellActions {
 
 }  // namespace
 
-ScriptOutcome read_script(const Document& document, const FindScript& find_script) { return Shell(find_script).read(document); }
+ScriptOutcome read_script(const Document& document, const FindScript& find_script) {
+  return Shell(find_script).read(document);
+}
 
 }  // namespace shardwise

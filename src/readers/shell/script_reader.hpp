@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <set>
+
 #include "readers/launch/training_command.hpp"
 
 namespace shardwise {

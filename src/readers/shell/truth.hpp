@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+
 #include "readers/shell/variables.hpp"
 
 namespace shardwise {
@@ -10,7 +11,9 @@ namespace shardwise {
 enum class Truth : std::uint8_t { kNo, kMaybe, kYes };
 
 inline Truth truth_of(bool holds) { return holds ? Truth::kYes : Truth::kNo; }
-inline Truth negated(Truth truth) { return truth == Truth::kMaybe ? truth : truth_of(truth == Truth::kNo); }
+inline Truth negated(Truth truth) {
+  return truth == Truth::kMaybe ? truth : truth_of(truth == Truth::kNo);
+}
 
 /// The outcome of `test`, `[` or `[[`, from the words between the brackets.
 Truth evaluate_test(std::span<const Field> words);

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "job/hosts.hpp"
 
 namespace shardwise {
@@ -11,7 +12,9 @@ namespace shardwise {
 /// Stands for the part of a value that only running the script would tell.
 inline constexpr char kUnknownText = '\x01';
 
-inline bool is_known(std::string_view text) { return text.find(kUnknownText) == std::string_view::npos; }
+inline bool is_known(std::string_view text) {
+  return text.find(kUnknownText) == std::string_view::npos;
+}
 
 /// A word after expansion.
 struct Field {
@@ -32,7 +35,8 @@ struct ShellVariable {
 class ShellVariables {
  public:
   /// Under a condition, the earlier values stay possible beside the new one.
-  ShellVariable& assign(const std::string& name, std::string value, Source source, bool is_conditional) {
+  ShellVariable& assign(const std::string& name, std::string value, Source source,
+                        bool is_conditional) {
     constexpr size_t kMostValues = 8;
     ShellVariable& variable = all_[name];
     doubt_or_clear(variable, is_conditional);
@@ -50,7 +54,8 @@ class ShellVariables {
   }
 
   void mark_exported(const std::string& name, bool is_exported = true) {
-    all_.try_emplace(name, ShellVariable{.is_inherited = true}).first->second.is_exported = is_exported;
+    all_.try_emplace(name, ShellVariable{.is_inherited = true}).first->second.is_exported =
+        is_exported;
   }
 
   const ShellVariable* find(std::string_view name) const {

@@ -23,7 +23,8 @@ std::uint32_t KeywordIndex::find(std::string_view text) const {
   for (size_t i = 0; i + 4 <= text.size(); ++i) {
     for (size_t e = first_[hash(&text[i])]; e != 0; e = entries_[e].next) {
       const Entry& entry = entries_[e];
-      if ((found & entry.mask) == 0 && text.substr(i).starts_with(entry.keyword)) found |= entry.mask;
+      if ((found & entry.mask) == 0 && text.substr(i).starts_with(entry.keyword))
+        found |= entry.mask;
     }
   }
   return found;

@@ -26,7 +26,8 @@ Prefix bracketed_prefix(std::string_view text) {
   const std::string_view inside = text.substr(1, close - 1);
   const std::string_view after = text.substr(close + 1);
   const size_t digits = skip_while(inside, 0, is_lower);
-  const bool is_numbered = digits < inside.size() && skip_while(inside, digits, is_digit) == inside.size();
+  const bool is_numbered =
+      digits < inside.size() && skip_while(inside, digits, is_digit) == inside.size();
   if (after.starts_with("<stdout>:") || after.starts_with("<stderr>:")) return {close + 10, inside};
   if (is_numbered && after.starts_with(':')) return {close + 2, inside};
   if (after.starts_with(' ') && ((is_numbered && digits == 0) || inside.starts_with("pod/"))) {
@@ -38,21 +39,26 @@ Prefix bracketed_prefix(std::string_view text) {
 /// " 12: " of srun, "node-3: " of pdsh, "train-1  | " of Compose, and Docker's time stamps.
 Prefix word_prefix(std::string_view text) {
   const size_t start = std::min(text.find_first_not_of(' '), text.size());
-  const size_t end = skip_while(text, start, [](char c) { return is_lower(c) || is_digit(c) || c == '-' || c == '.'; });
+  const size_t end = skip_while(
+      text, start, [](char c) { return is_lower(c) || is_digit(c) || c == '-' || c == '.'; });
   const std::string_view word = text.substr(start, end - start);
   const std::string_view after = text.substr(end);
   if (word.empty() || !is_digit(word.back()) || start > 4) return {};
   if (after.starts_with(": ") || after == ":") {
     const bool is_number = skip_while(word, 0, is_digit) == word.size();
-    const bool is_key = is_any(word, {"fp16", "bf16", "tf32", "fp32", "fp8", "int8", "beta1", "beta2"});
-    return is_number || (start == 0 && !is_key) ? Prefix{std::min(end + 2, text.size()), word} : Prefix{};
+    const bool is_key =
+        is_any(word, {"fp16", "bf16", "tf32", "fp32", "fp8", "int8", "beta1", "beta2"});
+    return is_number || (start == 0 && !is_key) ? Prefix{std::min(end + 2, text.size()), word}
+                                                : Prefix{};
   }
-  if (const size_t bar = after.find_first_not_of(' ');
-      start == 0 && is_lower(word[0]) && bar > 0 && bar < 12 && after.substr(bar).starts_with("| ")) {
+  if (const size_t bar = after.find_first_not_of(' '); start == 0 && is_lower(word[0]) && bar > 0 &&
+                                                       bar < 12 &&
+                                                       after.substr(bar).starts_with("| ")) {
     return {end + bar + 2, word};
   }
   const size_t space = after.find(' ');
-  const bool is_stamp = word.size() == 10 && after.starts_with('T') && space < 32 && after[space - 1] == 'Z';
+  const bool is_stamp =
+      word.size() == 10 && after.starts_with('T') && space < 32 && after[space - 1] == 'Z';
   return is_stamp ? Prefix{end + space + 1} : Prefix{};
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+
 #include "job/fact.hpp"
 
 namespace shardwise {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string_view>
 #include <vector>
+
 #include "readers/text/line.hpp"
 #include "readers/text/text_facts.hpp"
 

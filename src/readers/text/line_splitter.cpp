@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <vector>
+
 #include "base/error.hpp"
 
 namespace shardwise {
@@ -71,7 +72,8 @@ class Splitter {
 
 }  // namespace
 
-void for_each_line(const std::string& path, ByteSource& source, const std::function<bool(const Line&)>& visit) {
+void for_each_line(const std::string& path, ByteSource& source,
+                   const std::function<bool(const Line&)>& visit) {
   Splitter splitter(path, visit);
   std::vector<char> buffer(kLongestLine);
   size_t filled = 0;

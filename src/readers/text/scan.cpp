@@ -3,6 +3,7 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
+
 #include "base/text.hpp"
 
 namespace shardwise {
@@ -23,8 +24,9 @@ std::optional<double> leading_number(std::string_view text, std::string_view* re
     const std::string_view digits(text.data(), static_cast<size_t>(end - text.data()));
     value = value * 1000 + part;
     text.remove_prefix(digits.size());
-    const bool is_grouped = digits.size() <= 3 && !contains(digits, ".") && text.size() >= 4 && text[0] == ',' &&
-                            std::all_of(&text[1], text.data() + 4, is_digit) && (text.size() == 4 || !is_digit(text[4]));
+    const bool is_grouped = digits.size() <= 3 && !contains(digits, ".") && text.size() >= 4 &&
+                            text[0] == ',' && std::all_of(&text[1], text.data() + 4, is_digit) &&
+                            (text.size() == 4 || !is_digit(text[4]));
     if (!is_grouped) break;
     text.remove_prefix(1);
   }
@@ -32,11 +34,13 @@ std::optional<double> leading_number(std::string_view text, std::string_view* re
   return std::abs(value) < 1e30 ? std::optional(value) : std::nullopt;
 }
 
-std::optional<double> number_after(std::string_view text, std::string_view key, std::string_view* rest) {
+std::optional<double> number_after(std::string_view text, std::string_view key,
+                                   std::string_view* rest) {
   for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
     // A colour code that lost its escape byte ends in a digit and "m".
     const bool follows_colour = at > 1 && text[at - 1] == 'm' && is_digit(text[at - 2]);
-    if (at > 0 && is_word_character(text[at - 1]) && is_word_character(key[0]) && !follows_colour) continue;
+    if (at > 0 && is_word_character(text[at - 1]) && is_word_character(key[0]) && !follows_colour)
+      continue;
     if (const auto number = leading_number(text.substr(at + key.size()), rest)) return number;
   }
   return {};
@@ -46,7 +50,9 @@ int to_count(std::optional<double> number) {
   return number && *number >= 0 && *number < 2e9 ? static_cast<int>(*number) : 0;
 }
 
-int count_after(std::string_view text, std::string_view key) { return to_count(number_after(text, key)); }
+int count_after(std::string_view text, std::string_view key) {
+  return to_count(number_after(text, key));
+}
 
 std::string_view text_after(std::string_view text, std::string_view key) {
   const size_t at = text.find(key);
@@ -55,7 +61,8 @@ std::string_view text_after(std::string_view text, std::string_view key) {
 
 std::string_view first_word(std::string_view text) {
   text.remove_prefix(skip_spaces(text, 0));
-  return text.substr(0, static_cast<size_t>(std::find_if(text.begin(), text.end(), is_space) - text.begin()));
+  return text.substr(
+      0, static_cast<size_t>(std::find_if(text.begin(), text.end(), is_space) - text.begin()));
 }
 
 std::vector<std::string_view> words_of(std::string_view text) {
@@ -75,9 +82,12 @@ std::optional<double> time_stamp(std::string_view text) {
   for (size_t i = 0; i < kShape.size(); ++i) {
     if ((kShape[i] == '0') != is_digit(text[i])) return {};
   }
-  const auto field = [&](size_t at, size_t size) { return static_cast<int>(*leading_integer(text.substr(at, size))); };
+  const auto field = [&](size_t at, size_t size) {
+    return static_cast<int>(*leading_integer(text.substr(at, size)));
+  };
   const std::chrono::sys_days day = std::chrono::year(field(0, 4)) / field(5, 2) / field(8, 2);
-  double seconds = 86400.0 * static_cast<double>(day.time_since_epoch().count()) + 3600 * field(11, 2) + 60 * field(14, 2) + field(17, 2);
+  double seconds = 86400.0 * static_cast<double>(day.time_since_epoch().count()) +
+                   3600 * field(11, 2) + 60 * field(14, 2) + field(17, 2);
   double weight = 0.1;
   const bool has_fraction = text.size() > kShape.size() && (text[19] == ',' || text[19] == '.');
   for (size_t i = 20; has_fraction && i < text.size() && is_digit(text[i]); ++i, weight /= 10) {

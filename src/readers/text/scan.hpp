@@ -12,7 +12,8 @@ namespace shardwise {
 /// commas. `rest` gets what follows it.
 std::optional<double> leading_number(std::string_view text, std::string_view* rest = nullptr);
 /// The number after the first `key` that starts a word.
-std::optional<double> number_after(std::string_view text, std::string_view key, std::string_view* rest = nullptr);
+std::optional<double> number_after(std::string_view text, std::string_view key,
+                                   std::string_view* rest = nullptr);
 /// The same for a count, which is zero where it is absent or absurd.
 int count_after(std::string_view text, std::string_view key);
 int to_count(std::optional<double> number);

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <vector>
+
 #include "job/job.hpp"
 #include "readers/settings/settings.hpp"
 
@@ -14,7 +15,7 @@ using Variables = std::map<std::string, Fact<std::string>, std::less<>>;
 /// What the training loop's own timers said, in the last launch of a log.
 struct Timings {
   std::optional<Seen<double>> step;
-  std::optional<Seen<double>> run_average;  ///< of a step, with start-up and evaluation in it
+  std::optional<Seen<double>> run_average;       ///< of a step, with start-up and evaluation in it
   std::optional<Seen<double>> micro_batch;       ///< a typical one
   std::optional<Seen<double>> last_micro_batch;  ///< of a step, where only that is timed
   std::optional<Seen<double>> tokens_per_second;
@@ -25,13 +26,18 @@ struct Timings {
 
   /// Takes from another log of the same launch whatever this one lacks.
   void fill_from(const Timings& other) {
-    for (const auto timer : {&Timings::step, &Timings::run_average, &Timings::micro_batch, &Timings::last_micro_batch, &Timings::tokens_per_second,
-                             &Timings::samples_per_second, &Timings::data_share, &Timings::optimizer_share, &Timings::collective_share}) {
+    for (const auto timer :
+         {&Timings::step, &Timings::run_average, &Timings::micro_batch, &Timings::last_micro_batch,
+          &Timings::tokens_per_second, &Timings::samples_per_second, &Timings::data_share,
+          &Timings::optimizer_share, &Timings::collective_share}) {
       if (!(this->*timer)) this->*timer = other.*timer;
     }
   }
 
-  bool shows_training() const { return step || run_average || micro_batch || last_micro_batch || tokens_per_second || samples_per_second; }
+  bool shows_training() const {
+    return step || run_average || micro_batch || last_micro_batch || tokens_per_second ||
+           samples_per_second;
+  }
 };
 
 /// What NCCL said, in the last launch of a log.
@@ -79,7 +85,7 @@ struct TextFacts {
   std::vector<std::string> listed_paths;
 
   std::vector<KeptLine> lines;  ///< those that no line reader claimed
-  bool is_log = false;          ///< it holds a run's output, so it is no script or config as a whole
+  bool is_log = false;  ///< it holds a run's output, so it is no script or config as a whole
 };
 
 }  // namespace shardwise

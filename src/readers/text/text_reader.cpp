@@ -17,10 +17,11 @@ class TextReader {
  public:
   TextReader(TextFacts& facts, bool named) : facts_(facts), named_(named) {
     // The framework's reader comes before the timers', which start over when it says so.
-    for (const auto make : {make_nccl_log_reader, make_framework_log_reader, make_step_timer_reader,
-                            make_progress_bar_reader, make_profiler_table_reader, make_benchmark_reader,
-                            make_rdma_port_reader, make_pci_reader, make_gpu_listing_reader,
-                            make_host_listing_reader, make_package_reader, make_file_listing_reader}) {
+    for (const auto make :
+         {make_nccl_log_reader, make_framework_log_reader, make_step_timer_reader,
+          make_progress_bar_reader, make_profiler_table_reader, make_benchmark_reader,
+          make_rdma_port_reader, make_pci_reader, make_gpu_listing_reader, make_host_listing_reader,
+          make_package_reader, make_file_listing_reader}) {
       const std::uint32_t mask = 1U << readers_.size();
       for (const std::string_view keyword : readers_.emplace_back(make(facts))->keywords()) {
         index_.add(keyword, mask);
@@ -30,7 +31,8 @@ class TextReader {
 
   bool read(const Line& line) {
     bool is_claimed = false;
-    for (std::uint32_t wanted = index_.find(line.body) | attentive_; wanted != 0; wanted &= wanted - 1) {
+    for (std::uint32_t wanted = index_.find(line.body) | attentive_; wanted != 0;
+         wanted &= wanted - 1) {
       const int number = std::countr_zero(wanted);
       LineReader& reader = *readers_[static_cast<size_t>(number)];
       is_claimed |= reader.read(line);
@@ -39,7 +41,8 @@ class TextReader {
     if (kept_bytes_ >= kMostKeptBytes) return named_ || !facts_.kinds.empty();
     if (!is_claimed) {
       kept_bytes_ += line.raw.size() + sizeof(KeptLine);
-      facts_.lines.push_back({line.number, std::string(line.raw), line.raw.size() - line.body.size()});
+      facts_.lines.push_back(
+          {line.number, std::string(line.raw), line.raw.size() - line.body.size()});
     }
     return true;
   }

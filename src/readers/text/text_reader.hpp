@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "base/byte_source.hpp"
 #include "readers/text/text_facts.hpp"
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -13,32 +14,47 @@ std::optional<Finding> check_cpu_starved(const RuleContext& context) {
   const int workers = job.loader_workers.value().value_or(0);
   const bool is_direct = launch.launcher.value().value_or(Launcher::kDirect) == Launcher::kDirect;
   const int ranks = job.gpus_per_node.value().value_or(1);
-  const int ranks_per_task = is_direct && (launch.is_spread.value() || !launch.launcher.value()) ? 1 : std::max(1, ranks / launch.tasks_per_node.value().value_or(1));
+  const int ranks_per_task = is_direct && (launch.is_spread.value() || !launch.launcher.value())
+                                 ? 1
+                                 : std::max(1, ranks / launch.tasks_per_node.value().value_or(1));
   const bool stalls = job.data_share.value() >= kSeriousShare;
   const int wanted = std::max(kCoresForARank, workers + 1) * ranks_per_task;
-  Finding finding{.fix = fmt::format("give each task {} cores: '#SBATCH --cpus-per-task={}' and, since srun may not inherit it, 'srun -c {}'; for mpiexec, '--depth {}' or '--bind-to none'.", wanted, wanted, wanted, wanted),
-                  .confirm = "put this in front of the Python command, under the same srun or mpiexec: nproc"};
+  Finding finding{
+      .fix = fmt::format(
+          "give each task {} cores: '#SBATCH --cpus-per-task={}' and, since srun may not inherit "
+          "it, 'srun -c {}'; for mpiexec, '--depth {}' or '--bind-to none'.",
+          wanted, wanted, wanted, wanted),
+      .confirm = "put this in front of the Python command, under the same srun or mpiexec: nproc"};
   const auto* const usable = launch.usable_cpus.best();
   const auto* const asked = launch.cpus_per_task.best();
   if (usable != nullptr) {
     finding.severity = usable->value <= 2 || stalls ? Severity::kCause : Severity::kNote;
-    finding.summary = fmt::format("a rank may use only {}, for itself and {}", counted(usable->value, "core"), counted(workers, "loader worker"));
+    finding.summary =
+        fmt::format("a rank may use only {}, for itself and {}", counted(usable->value, "core"),
+                    counted(workers, "loader worker"));
     finding.evidence.push_back(quoted(usable->source));
     if (asked != nullptr) finding.evidence.push_back(quoted(asked->source));
-  } else if (asked != nullptr && asked->value <= ranks_per_task && (launch.launcher.value() || job.signs[Sign::kTrained])) {
+  } else if (asked != nullptr && asked->value <= ranks_per_task &&
+             (launch.launcher.value() || job.signs[Sign::kTrained])) {
     const bool is_shared = workers > 0 || asked->value < ranks_per_task;
-    finding.severity = stalls || (is_shared && asked->source.strength == Strength::kRecorded) ? Severity::kCause : Severity::kSuspect;
-    finding.summary = fmt::format("each task has {} for {}, with NCCL's threads and any loader workers", counted(asked->value, "core"), counted(ranks_per_task, "rank"));
+    finding.severity = stalls || (is_shared && asked->source.strength == Strength::kRecorded)
+                           ? Severity::kCause
+                           : Severity::kSuspect;
+    finding.summary =
+        fmt::format("each task has {} for {}, with NCCL's threads and any loader workers",
+                    counted(asked->value, "core"), counted(ranks_per_task, "rank"));
     finding.evidence.push_back(quoted(asked->source));
   } else if (asked == nullptr && launch.asks_for_cpus.value() == false && (workers > 1 || stalls)) {
     finding.severity = Severity::kSuspect;
-    finding.summary = "the job asks Slurm for no cores, so it may get one for each task, with its loader workers";
+    finding.summary =
+        "the job asks Slurm for no cores, so it may get one for each task, with its loader workers";
     finding.evidence.push_back(quoted(launch.asks_for_cpus.best()->source));
     if (workers > 0) finding.evidence.push_back(quoted(job.loader_workers.best()->source));
   } else {
     return {};
   }
-  if ((job.data_share.value() && !stalls) || (context.pace.is_on_pace && !context.pace.baseline)) finding.severity = Severity::kNote;
+  if ((job.data_share.value() && !stalls) || (context.pace.is_on_pace && !context.pace.baseline))
+    finding.severity = Severity::kNote;
   return finding;
 }
 

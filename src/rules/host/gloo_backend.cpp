@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -9,15 +10,27 @@ namespace shardwise {
 std::optional<Finding> check_gloo_backend(const RuleContext& context) {
   const Job& job = context.job;
   std::optional<Source> source = job.signs[Sign::kGlooBackend];
-  if (const auto variable = find_variable(job, "PL_TORCH_DISTRIBUTED_BACKEND", [](auto value) { return value == "gloo"; })) source = variable->source;
-  const bool has_gpus = job.signs[Sign::kUsesGpus] || job.gpu_name.value() || job.launch.allocated_gpus_per_node.value();
-  const bool nccl_carries = job.signs[Sign::kLinkPeerToPeer] || job.signs[Sign::kLinkThroughNetwork] || job.signs[Sign::kLinkThroughHostMemory];
-  if (!source || !has_gpus || (nccl_carries && job.hardware.benchmarks.empty()) || job.world_size.value() == 1) return {};
-  return Finding{.severity = severity_of(*source),
-                 .summary = "the GPUs communicate through Gloo, which copies everything to the host and uses neither NVLink nor RDMA",
-                 .evidence = {quoted(*source)},
-                 .fix = source->strength == Strength::kRecorded ? "choose the nccl backend where the process group is made." : fmt::format("change gloo to nccl at {}.", place_of(*source)),
-                 .confirm = "after the process group is made: print(torch.distributed.get_backend())"};
+  if (const auto variable = find_variable(job, "PL_TORCH_DISTRIBUTED_BACKEND",
+                                          [](auto value) { return value == "gloo"; }))
+    source = variable->source;
+  const bool has_gpus = job.signs[Sign::kUsesGpus] || job.gpu_name.value() ||
+                        job.launch.allocated_gpus_per_node.value();
+  const bool nccl_carries = job.signs[Sign::kLinkPeerToPeer] ||
+                            job.signs[Sign::kLinkThroughNetwork] ||
+                            job.signs[Sign::kLinkThroughHostMemory];
+  if (!source || !has_gpus || (nccl_carries && job.hardware.benchmarks.empty()) ||
+      job.world_size.value() == 1)
+    return {};
+  return Finding{
+      .severity = severity_of(*source),
+      .summary =
+          "the GPUs communicate through Gloo, which copies everything to the host and uses neither "
+          "NVLink nor RDMA",
+      .evidence = {quoted(*source)},
+      .fix = source->strength == Strength::kRecorded
+                 ? "choose the nccl backend where the process group is made."
+                 : fmt::format("change gloo to nccl at {}.", place_of(*source)),
+      .confirm = "after the process group is made: print(torch.distributed.get_backend())"};
 }
 
 }  // namespace shardwise

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -14,7 +15,8 @@ struct SlowPort {
 };
 
 /// Ports for storage or management are slower by design, but alike on every host and seldom single.
-std::optional<SlowPort> compare_port(const RdmaPort& port, const std::vector<const RdmaPort*>& ports) {
+std::optional<SlowPort> compare_port(const RdmaPort& port,
+                                     const std::vector<const RdmaPort*>& ports) {
   const RdmaPort* twin = nullptr;
   const RdmaPort* neighbour = nullptr;
   int faster_twins = 0;
@@ -22,7 +24,8 @@ std::optional<SlowPort> compare_port(const RdmaPort& port, const std::vector<con
   int faster_neighbours = 0;
   int slow_neighbours = 0;
   for (const RdmaPort* other : ports) {
-    if (other == &port || other->is_ethernet != port.is_ethernet || other->model != port.model) continue;
+    if (other == &port || other->is_ethernet != port.is_ethernet || other->model != port.model)
+      continue;
     const bool is_faster = other->gigabits > port.gigabits;
     if (other->device == port.device && other->port == port.port) {
       ++(is_faster ? faster_twins : slow_twins);
@@ -34,9 +37,14 @@ std::optional<SlowPort> compare_port(const RdmaPort& port, const std::vector<con
   }
   if (faster_twins > slow_twins) return SlowPort{&port, twin, true};
   constexpr double kManagementGigabits = 25;
-  if (slow_twins > 0 || slow_neighbours > 0 || neighbour == nullptr || (port.is_ethernet && port.gigabits <= kManagementGigabits)) return {};
-  const bool has_lost_lanes = port.lanes > 0 && port.lanes < neighbour->lanes && port.gigabits * neighbour->lanes == neighbour->gigabits * port.lanes;
-  return has_lost_lanes || faster_neighbours >= 3 ? std::optional(SlowPort{&port, neighbour, has_lost_lanes}) : std::nullopt;
+  if (slow_twins > 0 || slow_neighbours > 0 || neighbour == nullptr ||
+      (port.is_ethernet && port.gigabits <= kManagementGigabits))
+    return {};
+  const bool has_lost_lanes = port.lanes > 0 && port.lanes < neighbour->lanes &&
+                              port.gigabits * neighbour->lanes == neighbour->gigabits * port.lanes;
+  return has_lost_lanes || faster_neighbours >= 3
+             ? std::optional(SlowPort{&port, neighbour, has_lost_lanes})
+             : std::nullopt;
 }
 
 std::optional<Finding> check_ports(const Job& job) {
@@ -44,17 +52,25 @@ std::optional<Finding> check_ports(const Job& job) {
   const std::optional<SetVariable> filter = find_variable(job, "NCCL_IB_HCA");
   std::vector<const RdmaPort*> ports;
   for (const RdmaPort& port : job.hardware.ports) {
-    if (port.is_active && port.gigabits > 0 && ports.size() < kMostCompared && (!filter || passes_filter(filter->value, port.device, port.port))) ports.push_back(&port);
+    if (port.is_active && port.gigabits > 0 && ports.size() < kMostCompared &&
+        (!filter || passes_filter(filter->value, port.device, port.port)))
+      ports.push_back(&port);
   }
   for (const RdmaPort* port : ports) {
     const std::optional<SlowPort> slow = compare_port(*port, ports);
     if (!slow) continue;
-    return Finding{.severity = slow->is_proven ? Severity::kCause : Severity::kSuspect,
-                   .summary = fmt::format("{} on {} runs at {}, where its peers run at {}", port->device, port->host,
-                                          format_link_rate(port->gigabits * kBytesPerGigabit), format_link_rate(slow->peer->gigabits * kBytesPerGigabit)),
-                   .evidence = {quoted(port->source), quoted(slow->peer->source)},
-                   .fix = "run without that node (sbatch --exclude=NODE), and ask the administrators to reseat or replace the cable or the card.",
-                   .confirm = "see whether other nodes have it too: srun --ntasks-per-node=1 --label ibstatus " + port->device};
+    return Finding{
+        .severity = slow->is_proven ? Severity::kCause : Severity::kSuspect,
+        .summary = fmt::format("{} on {} runs at {}, where its peers run at {}", port->device,
+                               port->host, format_link_rate(port->gigabits * kBytesPerGigabit),
+                               format_link_rate(slow->peer->gigabits * kBytesPerGigabit)),
+        .evidence = {quoted(port->source), quoted(slow->peer->source)},
+        .fix =
+            "run without that node (sbatch --exclude=NODE), and ask the administrators to reseat "
+            "or replace the cable or the card.",
+        .confirm =
+            "see whether other nodes have it too: srun --ntasks-per-node=1 --label ibstatus " +
+            port->device};
   }
   return {};
 }
@@ -68,11 +84,16 @@ std::optional<Finding> check_link_degraded(const RuleContext& context) {
   for (const PcieLink& link : context.job.hardware.pcie_links) {
     // An idle GPU lowers its speed, but not its width.
     if (link.lanes >= link.best_lanes && (link.is_gpu || link.speed >= link.best_speed)) continue;
-    return Finding{.severity = Severity::kCause,
-                   .summary = fmt::format("the PCIe link of the {} at {} runs at {} GT/s x{}, and could run at {} GT/s x{}", link.is_gpu ? "GPU" : "adapter", link.device,
-                                          link.speed, link.lanes, link.best_speed, link.best_lanes),
-                   .evidence = {quoted(link.source)},
-                   .fix = "run without that node, and ask the administrators to reseat the card or move it to a slot that can carry it."};
+    return Finding{
+        .severity = Severity::kCause,
+        .summary = fmt::format(
+            "the PCIe link of the {} at {} runs at {} GT/s x{}, and could run at {} GT/s x{}",
+            link.is_gpu ? "GPU" : "adapter", link.device, link.speed, link.lanes, link.best_speed,
+            link.best_lanes),
+        .evidence = {quoted(link.source)},
+        .fix =
+            "run without that node, and ask the administrators to reseat the card or move it to a "
+            "slot that can carry it."};
   }
   return {};
 }

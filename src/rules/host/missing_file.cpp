@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -11,11 +12,16 @@ std::optional<Finding> check_missing_file(const RuleContext& context) {
   if (files.empty()) return {};
   const MissingFile& file = *std::ranges::max_element(files, {}, &MissingFile::is_fatal);
   const bool has_trained = context.job.signs[Sign::kTrained].has_value();
-  Finding finding{.severity = file.is_fatal && !has_trained ? Severity::kCause : has_trained ? Severity::kNote : Severity::kSuspect,
-                  .summary = fmt::format("the launch names {}, which is not there", file.named),
-                  .evidence = {quoted(file.source)},
-                  .fix = file.found_at.empty() ? "correct the path, which counts from the folder that the job starts in." : fmt::format("at {}, write {}.", place_of(file.source), file.found_at),
-                  .confirm = "in the folder that the job starts in: ls " + file.named};
+  Finding finding{
+      .severity = file.is_fatal && !has_trained ? Severity::kCause
+                  : has_trained                 ? Severity::kNote
+                                                : Severity::kSuspect,
+      .summary = fmt::format("the launch names {}, which is not there", file.named),
+      .evidence = {quoted(file.source)},
+      .fix = file.found_at.empty()
+                 ? "correct the path, which counts from the folder that the job starts in."
+                 : fmt::format("at {}, write {}.", place_of(file.source), file.found_at),
+      .confirm = "in the folder that the job starts in: ls " + file.named};
   if (!file.found_at.empty()) finding.summary += fmt::format(" ({} is)", file.found_at);
   if (!file.is_fatal) finding.summary += "; that would crash a run, and not slow it";
   return finding;

@@ -1,5 +1,7 @@
 #include <set>
+
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -8,40 +10,56 @@
 namespace shardwise {
 namespace {
 
-/// Benchmarks of equal size over different hosts: the slow ones all share a host that no fast one has.
+/// Benchmarks of equal size over different hosts: the slow ones all share a host that no fast one
+/// has.
 std::optional<Finding> find_slow_host(const RuleContext& context) {
   constexpr double kSlowShare = 0.75;
   std::vector<CollectiveBenchmark> runs = context.job.hardware.benchmarks;
   std::erase_if(runs, [](const CollectiveBenchmark& run) { return run.hosts.empty(); });
   if (runs.size() < 2) return {};
   const CollectiveBenchmark last = runs.back();
-  std::erase_if(runs, [&](auto& run) { return run.hosts.size() != last.hosts.size() || run.op != last.op || run.ranks != last.ranks || run.largest_bytes != last.largest_bytes; });
-  const CollectiveBenchmark& best = *std::ranges::max_element(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
-  const CollectiveBenchmark& worst = *std::ranges::min_element(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
-  const auto is_slow = [&](const CollectiveBenchmark& run) { return run.bus_bytes_per_second < kSlowShare * best.bus_bytes_per_second; };
+  std::erase_if(runs, [&](auto& run) {
+    return run.hosts.size() != last.hosts.size() || run.op != last.op || run.ranks != last.ranks ||
+           run.largest_bytes != last.largest_bytes;
+  });
+  const CollectiveBenchmark& best =
+      *std::ranges::max_element(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
+  const CollectiveBenchmark& worst =
+      *std::ranges::min_element(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
+  const auto is_slow = [&](const CollectiveBenchmark& run) {
+    return run.bus_bytes_per_second < kSlowShare * best.bus_bytes_per_second;
+  };
   std::vector<std::string> culprits = worst.hosts;
   std::erase_if(culprits, [&](const std::string& host) {
-    return std::ranges::any_of(runs, [&](auto& run) { return is_slow(run) != std::ranges::binary_search(run.hosts, host); });
+    return std::ranges::any_of(runs, [&](auto& run) {
+      return is_slow(run) != std::ranges::binary_search(run.hosts, host);
+    });
   });
   if (!is_slow(worst) || culprits.empty()) return {};
-  return Finding{.severity = culprits.size() == 1 ? Severity::kCause : Severity::kSuspect,
-                 .summary = fmt::format("every benchmark with {} is slow: {} GB/s against {} GB/s without", fmt::join(culprits, " and "),
-                                        format_number(worst.bus_bytes_per_second / 1e9), format_number(best.bus_bytes_per_second / 1e9)),
-                 .basis = Basis::kMeasured,
-                 .evidence = {quoted(worst.source), quoted(best.source)},
-                 .fix = fmt::format("run without it: sbatch --exclude={}.", fmt::join(culprits, ",")),
-                 .confirm = fmt::format("run the benchmark on {} with a node that is known to be good", culprits[0]),
-                 .caused_by = context.first_serious({"link-degraded", "gdr-disabled"})};
+  return Finding{
+      .severity = culprits.size() == 1 ? Severity::kCause : Severity::kSuspect,
+      .summary =
+          fmt::format("every benchmark with {} is slow: {} GB/s against {} GB/s without",
+                      fmt::join(culprits, " and "), format_number(worst.bus_bytes_per_second / 1e9),
+                      format_number(best.bus_bytes_per_second / 1e9)),
+      .basis = Basis::kMeasured,
+      .evidence = {quoted(worst.source), quoted(best.source)},
+      .fix = fmt::format("run without it: sbatch --exclude={}.", fmt::join(culprits, ",")),
+      .confirm =
+          fmt::format("run the benchmark on {} with a node that is known to be good", culprits[0]),
+      .caused_by = context.first_serious({"link-degraded", "gdr-disabled"})};
 }
 
 }  // namespace
 
 std::optional<Finding> check_stated_straggler(const RuleContext& context) {
   if (const std::optional<Source>& throttled = context.job.signs[Sign::kGpuThrottled]) {
-    return Finding{.severity = Severity::kCause,
-                   .summary = "a GPU has cut its clock for heat or power, and every rank waits for the slowest",
-                   .evidence = {quoted(*throttled)},
-                   .fix = "run without that node (sbatch --exclude=NODE), and tell the administrators."};
+    return Finding{
+        .severity = Severity::kCause,
+        .summary =
+            "a GPU has cut its clock for heat or power, and every rank waits for the slowest",
+        .evidence = {quoted(*throttled)},
+        .fix = "run without that node (sbatch --exclude=NODE), and tell the administrators."};
   }
   return find_slow_host(context);
 }

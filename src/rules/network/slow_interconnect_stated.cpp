@@ -1,8 +1,9 @@
-#include "predict/collectives.hpp"
-#include "predict/prediction.hpp"
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "predict/collectives.hpp"
+#include "predict/prediction.hpp"
 #include "rules/catalogue.hpp"
 #include "rules/stated_facts.hpp"
 
@@ -15,10 +16,15 @@ constexpr double kSlowForAnyJob = 30 * kBytesPerGigabit;
 /// What the fastest ports of one host could carry together.
 std::optional<Seen<double>> port_capacity(const Job& job) {
   std::optional<Seen<double>> capacity;
-  const auto fastest = std::ranges::max_element(job.hardware.ports, {}, [](const RdmaPort& port) { return port.is_active ? port.gigabits : 0; });
+  const auto fastest = std::ranges::max_element(job.hardware.ports, {}, [](const RdmaPort& port) {
+    return port.is_active ? port.gigabits : 0;
+  });
   int count = 0;
   for (const RdmaPort& port : job.hardware.ports) {
-    if (!port.is_active || port.host != fastest->host || port.gigabits != fastest->gigabits || ++count > job.gpus_per_node.value().value_or(job.world_size.value().value_or(2) / job.nodes.value().value_or(2))) continue;
+    if (!port.is_active || port.host != fastest->host || port.gigabits != fastest->gigabits ||
+        ++count > job.gpus_per_node.value().value_or(job.world_size.value().value_or(2) /
+                                                     job.nodes.value().value_or(2)))
+      continue;
     capacity = {count * port.gigabits * kBytesPerGigabit, fastest->source};
   }
   return capacity;
@@ -26,51 +32,100 @@ std::optional<Seen<double>> port_capacity(const Job& job) {
 
 class LinkJudge {
  public:
-  explicit LinkJudge(const RuleContext& context) : context_(context), job_(context.job), pace_(context.pace), known_(pace_.measured_rate ? pace_.measured_rate : pace_.nominal_rate) {}
+  explicit LinkJudge(const RuleContext& context)
+      : context_(context),
+        job_(context.job),
+        pace_(context.pace),
+        known_(pace_.measured_rate ? pace_.measured_rate : pace_.nominal_rate) {}
 
   std::optional<Finding> judge() {
-    if (pace_.is_on_pace || !(pace_.is_slow ? from_slowness() : from_rate() || from_profile())) return {};
+    if (pace_.is_on_pace || !(pace_.is_slow ? from_slowness() : from_rate() || from_profile()))
+      return {};
     finding_.caused_by = context_.cause_of_slow_link();
-finding_.confirm = lacks_rdma(job_) || socket_use(job_) ? "time the link alone: iperf3 -P 8 -c OTHER_NODE, with iperf3 -s running there" : std::string(kTimeTheLink);
+    finding_.confirm =
+        lacks_rdma(job_) || socket_use(job_)
+            ? "time the link alone: iperf3 -P 8 -c OTHER_NODE, with iperf3 -s running there"
+            : std::string(kTimeTheLink);
     finding_.fix = fix();
     return std::move(finding_);
   }
 
  private:
-   void computed(std::string text) { finding_.evidence.push_back({pace_.timer ? pace_.timer->source.path : known_ ? known_->source.path : pace_.slowdown->source.path, std::move(text)}); }
+  void computed(std::string text) {
+    finding_.evidence.push_back({pace_.timer ? pace_.timer->source.path
+                                 : known_    ? known_->source.path
+                                             : pace_.slowdown->source.path,
+                                 std::move(text)});
+  }
   void quote_line(const Source& source) {
     if (source.line > 0) finding_.evidence.push_back(quoted(source));
   }
   std::string bytes_text() const {
-    return fmt::format("{} leave each node {}", format_bytes(pace_.inter_node_bytes), pace_.times_last_micro_batch ? "in the timed micro-batch, the only one that syncs" : "in a step");
+    return fmt::format("{} leave each node {}", format_bytes(pace_.inter_node_bytes),
+                       pace_.times_last_micro_batch
+                           ? "in the timed micro-batch, the only one that syncs"
+                           : "in a step");
   }
-  std::string known_text() const { return fmt::format("the link between nodes {} {}", pace_.measured_rate ? "delivers" : "carries at most", format_link_rate(known_->value)); }
+  std::string known_text() const {
+    return fmt::format("the link between nodes {} {}",
+                       pace_.measured_rate ? "delivers" : "carries at most",
+                       format_link_rate(known_->value));
+  }
 
   /// The run is slow. Whether the link is to blame depends on what else is known.
   bool from_slowness() {
     const double busy = known_ ? pace_.inter_node_bytes / known_->value : 0;
-    const double excess = pace_.timer ? pace_.timer->value * (1 - job_.data_share.value().value_or(0)) - *pace_.healthy() : 0;
-    const bool is_explained = busy > 0 ? busy > 0.4 * excess && busy < 2.5 * pace_.timer.value_or(Seen{busy, {}}).value : known_ && known_->value < kSlowForAnyJob;
-    const bool is_cleared = pace_.measured_rate && !is_explained && job_.nccl_hosts.empty() == job_.hardware.benchmarks.empty();
+    const double excess =
+        pace_.timer
+            ? pace_.timer->value * (1 - job_.data_share.value().value_or(0)) - *pace_.healthy()
+            : 0;
+    const bool is_explained =
+        busy > 0 ? busy > 0.4 * excess && busy < 2.5 * pace_.timer.value_or(Seen{busy, {}}).value
+                 : known_ && known_->value < kSlowForAnyJob;
+    const bool is_cleared = pace_.measured_rate && !is_explained &&
+                            job_.nccl_hosts.empty() == job_.hardware.benchmarks.empty();
     // These slow a job on any number of nodes, and the model knows nothing of them.
-    const bool has_rival = job_.is_baseline_spread ? context_.cause_of_slow_link().empty() : !pace_.slowdown && !context_.first_serious({"launch-blocking", "debug-overhead", "cpu-starved", "p2p-disabled", "straggler", "launcher-mismatch"}).empty();
-    if (!is_explained && (is_cleared || has_rival || (pace_.measured_rate && pace_.measured_rate->value > kSlowForAnyJob))) return false;
+    const bool has_rival =
+        job_.is_baseline_spread
+            ? context_.cause_of_slow_link().empty()
+            : !pace_.slowdown &&
+                  !context_
+                       .first_serious({"launch-blocking", "debug-overhead", "cpu-starved",
+                                       "p2p-disabled", "straggler", "launcher-mismatch"})
+                       .empty();
+    if (!is_explained && (is_cleared || has_rival ||
+                          (pace_.measured_rate && pace_.measured_rate->value > kSlowForAnyJob)))
+      return false;
 
     constexpr double kManyTimes = 3;
-    const bool is_against_one_node = pace_.slowdown && job_.baseline_step_seconds.value() && pace_.slowdown->value >= kManyTimes;
-    const bool is_proven = is_explained || is_against_one_node || context_.serious("socket-fallback") != nullptr;
+    const bool is_against_one_node =
+        pace_.slowdown && job_.baseline_step_seconds.value() && pace_.slowdown->value >= kManyTimes;
+    const bool is_proven =
+        is_explained || is_against_one_node || context_.serious("socket-fallback") != nullptr;
     finding_.severity = is_proven ? Severity::kCause : Severity::kSuspect;
     if (excess > 0) finding_.seconds_lost = excess;
-    finding_.summary = is_explained       ? known_text() + ", too little for this job"
-                       : pace_.implied_rate ? fmt::format("the job runs as if the link between nodes delivered {}", format_link_rate(*pace_.implied_rate))
-                                            : fmt::format("the job is {} times slower across nodes, which points to the link between them", format_number(pace_.slowdown ? pace_.slowdown->value : pace_.timer->value / *pace_.predicted));
+    finding_.summary =
+        is_explained ? known_text() + ", too little for this job"
+        : pace_.implied_rate
+            ? fmt::format("the job runs as if the link between nodes delivered {}",
+                          format_link_rate(*pace_.implied_rate))
+            : fmt::format(
+                  "the job is {} times slower across nodes, which points to the link between them",
+                  format_number(pace_.slowdown ? pace_.slowdown->value
+                                               : pace_.timer->value / *pace_.predicted));
     if (pace_.timer) quote_line(pace_.timer->source);
     if (is_explained) quote_line(known_->source);
     if (pace_.implied_rate) {
-      computed(fmt::format("{}, so {} where {}{} would be healthy means about {}", bytes_text(), format_seconds(pace_.timer->value),
-                           !pace_.baseline && pace_.is_prediction_a_ceiling ? "at most " : "", format_seconds(*pace_.healthy()), format_link_rate(*pace_.implied_rate)));
+      computed(fmt::format("{}, so {} where {}{} would be healthy means about {}", bytes_text(),
+                           format_seconds(pace_.timer->value),
+                           !pace_.baseline && pace_.is_prediction_a_ceiling ? "at most " : "",
+                           format_seconds(*pace_.healthy()),
+                           format_link_rate(*pace_.implied_rate)));
     } else {
-      computed(fmt::format("the run takes {} times as long as {}", format_number(pace_.slowdown ? pace_.slowdown->value : pace_.timer->value / *pace_.predicted), pace_.slowdown ? "its baseline" : "predicted"));
+      computed(fmt::format("the run takes {} times as long as {}",
+                           format_number(pace_.slowdown ? pace_.slowdown->value
+                                                        : pace_.timer->value / *pace_.predicted),
+                           pace_.slowdown ? "its baseline" : "predicted"));
     }
     return true;
   }
@@ -80,32 +135,46 @@ finding_.confirm = lacks_rdma(job_) || socket_use(job_) ? "time the link alone: 
     if (!known_) return false;
     const double busy = pace_.inter_node_bytes / known_->value;
     const std::optional<Seen<double>> capacity = port_capacity(job_);
-    const std::optional<double> saving = pace_.saving([](predict::Workload& workload) { workload.cluster.delivered_bytes_per_second = 400 * kBytesPerGigabit; });
+    const std::optional<double> saving = pace_.saving([](predict::Workload& workload) {
+      workload.cluster.delivered_bytes_per_second = 400 * kBytesPerGigabit;
+    });
     finding_.summary = known_text();
     quote_line(known_->source);
-    if (pace_.measured_rate && capacity && !job_.hardware.benchmarks.empty() && known_->value < 0.35 * capacity->value) {
+    if (pace_.measured_rate && capacity && !job_.hardware.benchmarks.empty() &&
+        known_->value < 0.35 * capacity->value) {
       finding_.severity = Severity::kCause;
-      finding_.summary += fmt::format(", though the adapters could carry {}", format_link_rate(capacity->value));
+      finding_.summary +=
+          fmt::format(", though the adapters could carry {}", format_link_rate(capacity->value));
       finding_.evidence.push_back(quoted(capacity->source));
     } else if (pace_.timer && busy > 0) {
       // A rate that could not carry the bytes in the time is not that of the job's path.
-      if (busy < 0.5 * pace_.timer->value || busy > 2 * pace_.timer->value || known_->value >= 100 * kBytesPerGigabit || (pace_.predicted && !pace_.is_prediction_a_ceiling)) return false;
+      if (busy < 0.5 * pace_.timer->value || busy > 2 * pace_.timer->value ||
+          known_->value >= 100 * kBytesPerGigabit ||
+          (pace_.predicted && !pace_.is_prediction_a_ceiling))
+        return false;
       finding_.severity = Severity::kCause;
       finding_.summary += ", too little for this job";
       quote_line(pace_.timer->source);
-      computed(fmt::format("{}, which takes about {} at that rate; a step takes {}", bytes_text(), format_seconds(busy), format_seconds(pace_.timer->value)));
+      computed(fmt::format("{}, which takes about {} at that rate; a step takes {}", bytes_text(),
+                           format_seconds(busy), format_seconds(pace_.timer->value)));
     } else if (pace_.predicted && !pace_.is_prediction_a_ceiling && busy > 0) {
-      if (!(saving > 0.5 * *pace_.predicted) || known_->value >= 100 * kBytesPerGigabit) return false;
+      if (!(saving > 0.5 * *pace_.predicted) || known_->value >= 100 * kBytesPerGigabit)
+        return false;
       finding_.severity = pace_.measured_rate ? Severity::kCause : Severity::kSuspect;
       finding_.summary += ", too little for this job";
       finding_.seconds_lost = saving;
-      computed(fmt::format("{}, which takes about {} at that rate; on a fast link a step would take {}", bytes_text(), format_seconds(busy), format_seconds(*pace_.predicted)));
+      computed(
+          fmt::format("{}, which takes about {} at that rate; on a fast link a step would take {}",
+                      bytes_text(), format_seconds(busy), format_seconds(*pace_.predicted)));
     } else {
       // Adapters alone are few bytes on any link.
       if (known_->value >= kSlowForAnyJob || (busy > 0 && busy < 0.1)) return false;
       finding_.severity = Severity::kSuspect;
       finding_.summary += ", which holds back most jobs that span nodes";
-      if (finding_.evidence.empty() || busy > 0) computed(busy > 0 ? fmt::format("{}, which takes about {} at that rate", bytes_text(), format_seconds(busy)) : known_text());
+      if (finding_.evidence.empty() || busy > 0)
+        computed(busy > 0 ? fmt::format("{}, which takes about {} at that rate", bytes_text(),
+                                        format_seconds(busy))
+                          : known_text());
     }
     return true;
   }
@@ -116,25 +185,39 @@ finding_.confirm = lacks_rdma(job_) || socket_use(job_) ? "time the link alone: 
     const auto* const share = job_.collective_share.best();
     if (share == nullptr || share->value < kMostOfTheTime) return false;
     finding_ = {.severity = Severity::kSuspect,
-                .summary = fmt::format("collectives take {} of the GPU's time: either the link is slow, or this rank waits for another", format_percent(share->value)),
+                .summary = fmt::format("collectives take {} of the GPU's time: either the link is "
+                                       "slow, or this rank waits for another",
+                                       format_percent(share->value)),
                 .evidence = {quoted(share->source)}};
     return true;
   }
 
   std::string fix() const {
-    if (!finding_.caused_by.empty()) return fmt::format("mend {} first, then measure again.", finding_.caused_by);
+    if (!finding_.caused_by.empty())
+      return fmt::format("mend {} first, then measure again.", finding_.caused_by);
     std::vector<std::string_view> ways{"accumulate more micro-batches between syncs"};
     if (job_.strategy.value() == Strategy::kFullShard) ways[0] = "use larger micro-batches";
-    if (pace_.workload && pace_.workload->reduce_dtype == Dtype::kFp32) ways.emplace_back("reduce gradients in 16 bits (this changes numerics)");
+    if (pace_.workload && pace_.workload->reduce_dtype == Dtype::kFp32)
+      ways.emplace_back("reduce gradients in 16 bits (this changes numerics)");
     const auto on_one_node = [](predict::Workload& workload) {
       workload.cluster.nodes = 1;
       workload.layout.shard_degree = 0;
     };
-    if (pace_.fits(on_one_node) != false) ways.emplace_back(pace_.fits(on_one_node) ? "train on one node" : "train on one node if the model fits");
+    if (pace_.fits(on_one_node) != false)
+      ways.emplace_back(pace_.fits(on_one_node) ? "train on one node"
+                                                : "train on one node if the model fits");
     const std::string send_less = fmt::format("{}.", fmt::join(ways, ", or "));
-    if (lacks_rdma(job_) || socket_use(job_)) return "move to nodes with InfiniBand, RoCE or EFA. Until then, send less for each sample: " + send_less;
-    if (uses_rdma(job_)) return "check in NCCL's INFO log that 'NET/' lines list every adapter and that channels end in GDRDMA. If the link is as fast as it gets, " + send_less;
-    return "run once with NCCL_DEBUG=INFO and give shardwise the log: if the cluster has InfiniBand, RoCE or EFA and the log says 'Using network Socket', repair that first. If the link is as fast as it gets, " + send_less;
+    if (lacks_rdma(job_) || socket_use(job_))
+      return "move to nodes with InfiniBand, RoCE or EFA. Until then, send less for each sample: " +
+             send_less;
+    if (uses_rdma(job_))
+      return "check in NCCL's INFO log that 'NET/' lines list every adapter and that channels end "
+             "in GDRDMA. If the link is as fast as it gets, " +
+             send_less;
+    return "run once with NCCL_DEBUG=INFO and give shardwise the log: if the cluster has "
+           "InfiniBand, RoCE or EFA and the log says 'Using network Socket', repair that first. If "
+           "the link is as fast as it gets, " +
+           send_less;
   }
 
   const RuleContext& context_;

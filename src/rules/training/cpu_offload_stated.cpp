@@ -1,7 +1,8 @@
-#include "predict/memory.hpp"
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "predict/memory.hpp"
 #include "rules/catalogue.hpp"
 #include "rules/stated_facts.hpp"
 
@@ -21,8 +22,12 @@ std::optional<Finding> check_stated_cpu_offload(const RuleContext& context) {
     is_certain |= !offload->source.is_uncertain;
   }
   if (places.empty()) return {};
-  finding.summary = job.offloads_parameters.value() == true ? "weights and optimizer live on the host, and cross PCIe in every step" : "the optimizer runs on the CPU, and gradients cross PCIe in every step";
-  const auto keep_on_gpu = [](predict::Workload& workload) { workload.layout.offloads_optimizer = workload.layout.offloads_parameters = false; };
+  finding.summary = job.offloads_parameters.value() == true
+                        ? "weights and optimizer live on the host, and cross PCIe in every step"
+                        : "the optimizer runs on the CPU, and gradients cross PCIe in every step";
+  const auto keep_on_gpu = [](predict::Workload& workload) {
+    workload.layout.offloads_optimizer = workload.layout.offloads_parameters = false;
+  };
   const std::optional<bool> fits = context.pace.fits(keep_on_gpu);
   if (fits == false) {
     finding.summary += "; the model would not fit without that";
@@ -38,8 +43,10 @@ std::optional<Finding> check_stated_cpu_offload(const RuleContext& context) {
     finding.seconds_lost = share->value * *context.pace.step_seconds;
     finding.basis = Basis::kMeasured;
   }
-  finding.fix = fmt::format("turn offloading off at {}. {}", fmt::join(places, " and "),
-                            fits ? "The job should then still fit in memory." : "That costs GPU memory: check with 'shardwise plan' and --gpu that it fits.");
+  finding.fix = fmt::format(
+      "turn offloading off at {}. {}", fmt::join(places, " and "),
+      fits ? "The job should then still fit in memory."
+           : "That costs GPU memory: check with 'shardwise plan' and --gpu that it fits.");
   return finding;
 }
 

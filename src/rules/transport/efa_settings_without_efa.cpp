@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -11,12 +12,16 @@ std::optional<Finding> check_efa_settings_without_efa(const RuleContext& context
   const std::optional<SetVariable> hint = rdma_hint(job);
   const std::optional<Source> hardware = rdma_hardware(job);
   if (efa_hardware(job) || job.network.value() == Network::kEfa || (!hardware && !hint)) return {};
-  Finding finding{.summary = fmt::format("the job has settings for AWS's EFA, but the cluster {} InfiniBand or RoCE; they do nothing here, and point to a copied script",
-                                         hardware ? "has" : "seems to have")};
+  Finding finding{
+      .summary = fmt::format("the job has settings for AWS's EFA, but the cluster {} InfiniBand or "
+                             "RoCE; they do nothing here, and point to a copied script",
+                             hardware ? "has" : "seems to have")};
   std::vector<std::string> places;
   for (const auto& [name, values] : job.environment) {
     const std::optional<SetVariable> variable = find_variable(job, name);
-    if (!variable || !(name.starts_with("FI_EFA_") || (name == "FI_PROVIDER" && variable->value == "efa"))) continue;
+    if (!variable ||
+        !(name.starts_with("FI_EFA_") || (name == "FI_PROVIDER" && variable->value == "efa")))
+      continue;
     if (finding.evidence.empty()) finding.evidence.push_back(quoted(variable->source));
     places.push_back(name);
   }
@@ -26,7 +31,8 @@ std::optional<Finding> check_efa_settings_without_efa(const RuleContext& context
   }
   if (places.empty()) return {};
   finding.evidence.push_back(quoted(hardware ? *hardware : hint->source));
-  finding.fix = fmt::format("remove {}, and check the NCCL settings that came with them.", fmt::join(places, ", "));
+  finding.fix = fmt::format("remove {}, and check the NCCL settings that came with them.",
+                            fmt::join(places, ", "));
   return finding;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -8,7 +9,10 @@ namespace shardwise {
 namespace {
 
 /// A list of several, an exclusion, or a choice for one function leaves NCCL room to tune.
-bool is_narrow(std::string_view value) { return !value.empty() && !contains_any(value, {"^", ";", ":"}) && std::ranges::count(value, ',') < 1; }
+bool is_narrow(std::string_view value) {
+  return !value.empty() && !contains_any(value, {"^", ";", ":"}) &&
+         std::ranges::count(value, ',') < 1;
+}
 
 struct Forced {
   SetVariable variable;
@@ -17,22 +21,34 @@ struct Forced {
 };
 
 std::optional<Forced> find_forced(const Job& job) {
-  const auto is_few = [](std::string_view value) { return leading_integer(value) > 0 && leading_integer(value) <= 4; };
-  if (auto protocol = find_variable(job, "NCCL_PROTO", [](auto value) { return lower_case(value) == "ll"; })) {
-    return Forced{*protocol, "forces the protocol for tiny messages, which has a half to a quarter of the bandwidth"};
+  const auto is_few = [](std::string_view value) {
+    return leading_integer(value) > 0 && leading_integer(value) <= 4;
+  };
+  if (auto protocol =
+          find_variable(job, "NCCL_PROTO", [](auto value) { return lower_case(value) == "ll"; })) {
+    return Forced{
+        *protocol,
+        "forces the protocol for tiny messages, which has a half to a quarter of the bandwidth"};
   }
   for (const std::string_view name : {"NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS", "NCCL_MAX_NRINGS"}) {
-    if (auto limit = find_variable(job, name, is_few)) return Forced{*limit, "leaves NCCL too few channels to fill NVLink or several adapters"};
+    if (auto limit = find_variable(job, name, is_few))
+      return Forced{*limit, "leaves NCCL too few channels to fill NVLink or several adapters"};
   }
   if (auto algorithm = find_variable(job, "NCCL_ALGO", is_narrow)) {
     const std::string name = lower_case(algorithm->value);
     const bool gathers = job.strategy.value() && job.strategy.value() != Strategy::kDdp;
-    if (name.ends_with("tree") && gathers) return Forced{*algorithm, "cannot help sharded training, whose gathers have no tree algorithm; from NCCL 2.24 on it makes them fail"};
+    if (name.ends_with("tree") && gathers)
+      return Forced{*algorithm,
+                    "cannot help sharded training, whose gathers have no tree algorithm; from NCCL "
+                    "2.24 on it makes them fail"};
     const bool is_benchmark = !job.hardware.benchmarks.empty() && !job.signs[Sign::kTrained];
-    return Forced{*algorithm, "stops NCCL from picking the fastest algorithm for each size", name == "ring" && (gathers || is_benchmark)};
+    return Forced{*algorithm, "stops NCCL from picking the fastest algorithm for each size",
+                  name == "ring" && (gathers || is_benchmark)};
   }
   if (auto off = find_variable(job, "NCCL_NVLS_ENABLE", [](auto value) { return value == "0"; })) {
-    return Forced{*off, "turns off reductions in the NVSwitch, which speed up all-reduce on H100 and later", true};
+    return Forced{
+        *off, "turns off reductions in the NVSwitch, which speed up all-reduce on H100 and later",
+        true};
   }
   return {};
 }
@@ -52,8 +68,10 @@ std::optional<Finding> check_forced_nccl_algo(const RuleContext& context) {
                   .fix = variable.removal() + ".",
                   .confirm = std::string(kTimeBothWays)};
   if (failure) finding.evidence.push_back(quoted(*failure));
-  if (failure) finding.severity = Severity::kCause;
-  else if (forced->is_mild || is_dwarfed || context.pace.is_on_pace) finding.severity = Severity::kNote;
+  if (failure)
+    finding.severity = Severity::kCause;
+  else if (forced->is_mild || is_dwarfed || context.pace.is_on_pace)
+    finding.severity = Severity::kNote;
   return finding;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -8,8 +9,11 @@ namespace shardwise {
 
 std::optional<Finding> check_gdr_disabled(const RuleContext& context) {
   const Job& job = context.job;
-  if (spread_of(job) != Spread::kSeveralNodes || socket_use(job) || lacks_rdma(job) || context.serious("ib-disabled") != nullptr) return {};
-  const std::optional<SetVariable> level = find_variable(job, "NCCL_NET_GDR_LEVEL", [](auto value) { return value == "0" || value == "LOC"; });
+  if (spread_of(job) != Spread::kSeveralNodes || socket_use(job) || lacks_rdma(job) ||
+      context.serious("ib-disabled") != nullptr)
+    return {};
+  const std::optional<SetVariable> level = find_variable(
+      job, "NCCL_NET_GDR_LEVEL", [](auto value) { return value == "0" || value == "LOC"; });
   Finding finding;
   if (level) finding.evidence = level->evidence();
   std::vector<std::string> without;
@@ -17,35 +21,51 @@ std::optional<Finding> check_gdr_disabled(const RuleContext& context) {
   bool works_elsewhere = false;
   for (const NcclHost& host : job.nccl_hosts) {
     // "Enabled for HCA" tells only that an adapter could, which the variable then forbids.
-    const bool has_it = host.gpudirect && !(level && host.no_gpudirect && !contains(host.gpudirect->text, "GDRDMA"));
+    const bool has_it = host.gpudirect &&
+                        !(level && host.no_gpudirect && !contains(host.gpudirect->text, "GDRDMA"));
     works_elsewhere |= has_it;
     if (has_it || (!host.gpudirect_refused && !host.no_gpudirect)) continue;
     is_refused |= host.gpudirect_refused.has_value();
-    if (without.empty()) finding.evidence.push_back(quoted(host.gpudirect_refused ? *host.gpudirect_refused : *host.no_gpudirect));
+    if (without.empty())
+      finding.evidence.push_back(
+          quoted(host.gpudirect_refused ? *host.gpudirect_refused : *host.no_gpudirect));
     without.push_back(host.name);
   }
   if (without.empty() && (!level || works_elsewhere)) return {};
 
   constexpr size_t kMostNamed = 4;
   without.resize(std::min(without.size(), kMostNamed));
-  finding.summary = fmt::format("GPUDirect RDMA is off{}, so traffic between nodes is copied through host memory", works_elsewhere ? fmt::format(" on {}", fmt::join(without, ", ")) : "");
-  finding.confirm = "on a compute node: nvidia-smi topo -m (PIX or PXB between a GPU and an adapter means that GPUDirect should work)";
+  finding.summary =
+      fmt::format("GPUDirect RDMA is off{}, so traffic between nodes is copied through host memory",
+                  works_elsewhere ? fmt::format(" on {}", fmt::join(without, ", ")) : "");
+  finding.confirm =
+      "on a compute node: nvidia-smi topo -m (PIX or PXB between a GPU and an adapter means that "
+      "GPUDirect should work)";
   const std::string gpu = job.gpu_name.value().value_or("");
-  if (job.signs[Sign::kNicFarFromGpu] || contains_any(lower_case(gpu), {"geforce", "rtx 40", "rtx 30", "rtx-40"})) {
+  if (job.signs[Sign::kNicFarFromGpu] ||
+      contains_any(lower_case(gpu), {"geforce", "rtx 40", "rtx 30", "rtx-40"})) {
     finding.summary += "; on this hardware that is to be expected";
     finding.fix = "nothing: GPUDirect needs a data-centre GPU and an adapter on one PCIe switch.";
     return finding;
   }
-  const bool is_proven = level ? level->is_logged() || (!level->source.is_uncertain && rdma_hardware(job)) : is_refused || works_elsewhere || job.signs[Sign::kNicBesideGpu];
+  const bool is_proven =
+      level ? level->is_logged() || (!level->source.is_uncertain && rdma_hardware(job))
+            : is_refused || works_elsewhere || job.signs[Sign::kNicBesideGpu];
   finding.severity = is_proven ? Severity::kCause : Severity::kSuspect;
   if (level) {
     finding.fix = level->removal() + ". If NCCL then hangs, see 'shardwise explain acs-enabled'.";
     finding.caused_by = context.first_serious({"acs-enabled"});
-  } else if (const std::optional<Source>& module = job.signs[Sign::kPeerMemoryModule]; module && !works_elsewhere) {
+  } else if (const std::optional<Source>& module = job.signs[Sign::kPeerMemoryModule];
+             module && !works_elsewhere) {
     finding.evidence.push_back(quoted(*module));
-    finding.fix = "the peer-memory module is loaded, but NCCL does not use it. Use NCCL 2.23.4 or later (pip install -U nvidia-nccl-cu12); in a VM, also set NCCL_TOPO_FILE to the provider's topology file.";
+    finding.fix =
+        "the peer-memory module is loaded, but NCCL does not use it. Use NCCL 2.23.4 or later (pip "
+        "install -U nvidia-nccl-cu12); in a VM, also set NCCL_TOPO_FILE to the provider's topology "
+        "file.";
   } else {
-    finding.fix = "ask the administrators to run 'modprobe nvidia-peermem' on every node, and use NCCL 2.23.4 or later. In a VM, also set NCCL_TOPO_FILE to the provider's topology file.";
+    finding.fix =
+        "ask the administrators to run 'modprobe nvidia-peermem' on every node, and use NCCL "
+        "2.23.4 or later. In a VM, also set NCCL_TOPO_FILE to the provider's topology file.";
   }
   return finding;
 }

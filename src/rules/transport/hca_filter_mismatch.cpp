@@ -1,5 +1,7 @@
 #include <set>
+
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -9,17 +11,27 @@ namespace shardwise {
 namespace {
 
 /// Without a listing, only the outcome can tell: the filter is set, and NCCL finds nothing.
-std::optional<Finding> judge_unlisted_filter(const RuleContext& context, const SetVariable& filter) {
+std::optional<Finding> judge_unlisted_filter(const RuleContext& context,
+                                             const SetVariable& filter) {
   const Job& job = context.job;
-  const std::string_view first = std::string_view(filter.value).substr(filter.value.starts_with('=') ? 1 : 0);
-  const bool names_interface = first.starts_with("eth") || first.starts_with("bond") || (first.starts_with("ib") && first.size() > 2 && is_digit(first[2]));
+  const std::string_view first =
+      std::string_view(filter.value).substr(filter.value.starts_with('=') ? 1 : 0);
+  const bool names_interface = first.starts_with("eth") || first.starts_with("bond") ||
+                               (first.starts_with("ib") && first.size() > 2 && is_digit(first[2]));
   const std::optional<Source>& nothing_found = job.signs[Sign::kNoIbDevice];
-  if (uses_rdma(job) || lacks_rdma(job) || efa_hardware(job) || (!nothing_found && !names_interface)) return {};
-  Finding finding{.severity = Severity::kSuspect,
-                  .summary = filter.setting() + (names_interface ? " looks like a network interface, but NCCL wants an RDMA device such as mlx5_0" : " may match no adapter, and NCCL found none"),
-                  .evidence = filter.evidence(),
-                  .fix = filter.removal() + ", so that NCCL takes every active adapter.",
-                  .confirm = "list the adapters that the job can see: srun -N1 ibv_devinfo -l"};
+  if (uses_rdma(job) || lacks_rdma(job) || efa_hardware(job) ||
+      (!nothing_found && !names_interface))
+    return {};
+  Finding finding{
+      .severity = Severity::kSuspect,
+      .summary =
+          filter.setting() +
+          (names_interface
+               ? " looks like a network interface, but NCCL wants an RDMA device such as mlx5_0"
+               : " may match no adapter, and NCCL found none"),
+      .evidence = filter.evidence(),
+      .fix = filter.removal() + ", so that NCCL takes every active adapter.",
+      .confirm = "list the adapters that the job can see: srun -N1 ibv_devinfo -l"};
   if (nothing_found) finding.evidence.push_back(quoted(*nothing_found));
   return finding;
 }
@@ -29,14 +41,21 @@ std::optional<Finding> judge_unlisted_filter(const RuleContext& context, const S
 std::optional<Finding> check_hca_filter_mismatch(const RuleContext& context) {
   const Job& job = context.job;
   const std::optional<SetVariable> filter = find_variable(job, "NCCL_IB_HCA");
-  if (!filter || spread_of(job) == Spread::kOneNode || !context.first_serious({"ib-disabled", "rdma-libs-missing"}).empty()) return {};
+  if (!filter || spread_of(job) == Spread::kOneNode ||
+      !context.first_serious({"ib-disabled", "rdma-libs-missing"}).empty())
+    return {};
   std::vector<RdmaPort> active = job.hardware.ports;
   std::erase_if(active, [](const RdmaPort& port) { return !port.is_active; });
-  if (active.empty()) return job.hardware.ports.empty() ? judge_unlisted_filter(context, *filter) : std::nullopt;
+  if (active.empty())
+    return job.hardware.ports.empty() ? judge_unlisted_filter(context, *filter) : std::nullopt;
 
   // Slower ports, and those of the other link layer, are for storage or management.
-  const auto is_taken = [&](const RdmaPort& port) { return passes_filter(filter->value, port.device, port.port); };
-  const RdmaPort fastest = *std::ranges::max_element(active, {}, [&](const RdmaPort& port) { return std::tuple(port.gigabits, is_taken(port), !port.is_ethernet); });
+  const auto is_taken = [&](const RdmaPort& port) {
+    return passes_filter(filter->value, port.device, port.port);
+  };
+  const RdmaPort fastest = *std::ranges::max_element(active, {}, [&](const RdmaPort& port) {
+    return std::tuple(port.gigabits, is_taken(port), !port.is_ethernet);
+  });
   std::set<std::string> equals;
   std::set<std::string> taken;
   for (const RdmaPort& port : active) {
@@ -46,16 +65,27 @@ std::optional<Finding> check_hca_filter_mismatch(const RuleContext& context) {
   }
   const bool takes_none = std::ranges::none_of(active, is_taken);
   const bool has_one_for_each_gpu = std::ssize(taken) >= job.gpus_per_node.value().value_or(8);
-  if (takes_none ? uses_rdma(job) : 2 * taken.size() > equals.size() || has_one_for_each_gpu) return {};
+  if (takes_none ? uses_rdma(job) : 2 * taken.size() > equals.size() || has_one_for_each_gpu)
+    return {};
 
   Finding finding{
-      .severity = spread_of(job) == Spread::kSeveralNodes ? severity_of(filter->source) : Severity::kSuspect,
-      .summary = takes_none ? filter->setting() + " matches no active adapter, so NCCL falls back to TCP"
-                            : fmt::format("{} leaves NCCL {} of the {} fastest adapters", filter->setting(), taken.size(), equals.size()),
+      .severity = spread_of(job) == Spread::kSeveralNodes ? severity_of(filter->source)
+                                                          : Severity::kSuspect,
+      .summary = takes_none
+                     ? filter->setting() + " matches no active adapter, so NCCL falls back to TCP"
+                     : fmt::format("{} leaves NCCL {} of the {} fastest adapters",
+                                   filter->setting(), taken.size(), equals.size()),
       .evidence = filter->evidence(),
-      .fix = fmt::format("{}, or set NCCL_IB_HCA=={} (the second = asks for exact names).", filter->removal(), fmt::join(equals, ",")),
+      .fix = fmt::format("{}, or set NCCL_IB_HCA=={} (the second = asks for exact names).",
+                         filter->removal(), fmt::join(equals, ",")),
       .confirm = "run once with NCCL_DEBUG=INFO, then: grep -m1 'NET/IB :' LOG"};
-  finding.evidence.push_back({fastest.source.path, fmt::format("active{}: {}", fastest.gigabits > 0 ? " at " + format_link_rate(fastest.gigabits * kBytesPerGigabit) : "", fmt::join(equals, ", "))});
+  finding.evidence.push_back(
+      {fastest.source.path,
+       fmt::format("active{}: {}",
+                   fastest.gigabits > 0
+                       ? " at " + format_link_rate(fastest.gigabits * kBytesPerGigabit)
+                       : "",
+                   fmt::join(equals, ", "))});
   return finding;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -9,17 +10,23 @@ namespace {
 
 /// The first two hosts on which `member` is known and `differ` holds.
 template <typename Member, typename Differ>
-std::optional<Finding> find_disagreement(const Job& job, std::string_view subject, Member member, Differ differ) {
+std::optional<Finding> find_disagreement(const Job& job, std::string_view subject, Member member,
+                                         Differ differ) {
   const NcclHost* first = nullptr;
   for (const NcclHost& host : job.nccl_hosts) {
     if (!member(host)) continue;
     if (first == nullptr) first = &host;
     if (!differ(member(*first)->value, member(host)->value)) continue;
-    return Finding{.severity = Severity::kSuspect,
-                   .summary = fmt::format("{} and {} differ in {}, and collectives run at the pace of the slower", first->name, host.name, subject),
-                   .evidence = {quoted(member(*first)->source), quoted(member(host)->source)},
-                   .fix = "give every node the same image and variables. mpirun passes on only what -x names, and DeepSpeed needs .deepspeed_env.",
-                   .confirm = "srun --ntasks-per-node=1 --label bash -c 'env | grep NCCL; ibv_devinfo -l'"};
+    return Finding{
+        .severity = Severity::kSuspect,
+        .summary =
+            fmt::format("{} and {} differ in {}, and collectives run at the pace of the slower",
+                        first->name, host.name, subject),
+        .evidence = {quoted(member(*first)->source), quoted(member(host)->source)},
+        .fix =
+            "give every node the same image and variables. mpirun passes on only what -x names, "
+            "and DeepSpeed needs .deepspeed_env.",
+        .confirm = "srun --ntasks-per-node=1 --label bash -c 'env | grep NCCL; ibv_devinfo -l'"};
   }
   return {};
 }
@@ -28,21 +35,34 @@ std::optional<Finding> find_disagreement(const Job& job, std::string_view subjec
 
 std::optional<Finding> check_hosts_disagree(const RuleContext& context) {
   const Job& job = context.job;
-  if (auto finding = find_disagreement(job, "the network that NCCL uses", [](const NcclHost& host) { return host.network; },
-                                       [](Network a, Network b) { return (a == Network::kSocket) != (b == Network::kSocket); })) {
+  if (auto finding = find_disagreement(
+          job, "the network that NCCL uses", [](const NcclHost& host) { return host.network; },
+          [](Network a, Network b) {
+            return (a == Network::kSocket) != (b == Network::kSocket);
+          })) {
     return finding;
   }
   const auto adapters = [](const NcclHost& host) { return host.adapters; };
-  const auto is_halved = [](const auto& a, const auto& b) { return 2 * std::min(a.size(), b.size()) <= std::max(a.size(), b.size()); };
-  if (auto finding = find_disagreement(job, "how many adapters NCCL uses", adapters, is_halved)) return finding;
+  const auto is_halved = [](const auto& a, const auto& b) {
+    return 2 * std::min(a.size(), b.size()) <= std::max(a.size(), b.size());
+  };
+  if (auto finding = find_disagreement(job, "how many adapters NCCL uses", adapters, is_halved))
+    return finding;
 
   // The rest are often meant, or harmless.
-  std::optional<Finding> finding = find_disagreement(job, "NCCL's version", [](const NcclHost& host) { return host.version; }, std::not_equal_to());
-  if (!finding) finding = find_disagreement(job, "how many adapters NCCL uses", adapters, [](auto& a, auto& b) { return a.size() != b.size(); });
+  std::optional<Finding> finding = find_disagreement(
+      job, "NCCL's version", [](const NcclHost& host) { return host.version; },
+      std::not_equal_to());
+  if (!finding)
+    finding = find_disagreement(job, "how many adapters NCCL uses", adapters,
+                                [](auto& a, auto& b) { return a.size() != b.size(); });
   for (const auto& entry : job.environment) {
     const std::string& name = entry.first;
-    const auto value = [&](const NcclHost& host) { return host.variables.contains(name) ? std::optional(host.variables.at(name)) : std::nullopt; };
-    if (!finding && !contains_any(name, {"FILE", "IFNAME", "HOSTID", "COMM_ID"})) finding = find_disagreement(job, name, value, std::not_equal_to());
+    const auto value = [&](const NcclHost& host) {
+      return host.variables.contains(name) ? std::optional(host.variables.at(name)) : std::nullopt;
+    };
+    if (!finding && !contains_any(name, {"FILE", "IFNAME", "HOSTID", "COMM_ID"}))
+      finding = find_disagreement(job, name, value, std::not_equal_to());
   }
   if (finding) {
     finding->severity = Severity::kNote;

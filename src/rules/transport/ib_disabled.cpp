@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -8,32 +9,49 @@ namespace shardwise {
 
 std::optional<Finding> check_ib_disabled(const RuleContext& context) {
   const Job& job = context.job;
-  std::optional<SetVariable> variable = find_variable(job, "NCCL_NET", [](auto value) { return lower_case(value) == "socket"; });
+  std::optional<SetVariable> variable =
+      find_variable(job, "NCCL_NET", [](auto value) { return lower_case(value) == "socket"; });
   // EFA's plugin does not look at NCCL_IB_DISABLE.
-  if (!variable && !efa_hardware(job)) variable = find_variable(job, "NCCL_IB_DISABLE", is_switched_on);
+  if (!variable && !efa_hardware(job))
+    variable = find_variable(job, "NCCL_IB_DISABLE", is_switched_on);
   const Spread spread = spread_of(job);
   if (!variable || spread == Spread::kOneNode || uses_rdma(job)) return {};
 
-  const std::optional<Source> hardware = rdma_hardware(job) ? rdma_hardware(job) : efa_hardware(job);
+  const std::optional<Source> hardware =
+      rdma_hardware(job) ? rdma_hardware(job) : efa_hardware(job);
   const std::optional<SetVariable> hint = rdma_hint(job);
   const std::optional<Source> socket = socket_use(job);
-  Finding finding{.evidence = variable->evidence(), .fix = variable->removal() + ".", .caused_by = context.first_serious({"memlock-limit"})};
-  if (!finding.caused_by.empty()) finding.fix.insert(0, "once the memory limit is raised, ");
-  else finding.fix += " If NCCL then fails, that error is the fault that the setting hid.";
+  Finding finding{.evidence = variable->evidence(),
+                  .fix = variable->removal() + ".",
+                  .caused_by = context.first_serious({"memlock-limit"})};
+  if (!finding.caused_by.empty())
+    finding.fix.insert(0, "once the memory limit is raised, ");
+  else
+    finding.fix += " If NCCL then fails, that error is the fault that the setting hid.";
   if (socket) finding.evidence.push_back(quoted(*socket));
-  if (hardware) finding.evidence.push_back(quoted(*hardware));
-  else if (hint) finding.evidence.push_back(quoted(hint->source));
+  if (hardware)
+    finding.evidence.push_back(quoted(*hardware));
+  else if (hint)
+    finding.evidence.push_back(quoted(hint->source));
 
-  const bool may_be_on_efa = variable->name == "NCCL_IB_DISABLE" && !socket && find_variable(job, "FI_PROVIDER");
+  const bool may_be_on_efa =
+      variable->name == "NCCL_IB_DISABLE" && !socket && find_variable(job, "FI_PROVIDER");
   if (lacks_rdma(job) || (!hardware && !hint && (spread == Spread::kUnknown || may_be_on_efa))) {
-    finding.summary = variable->setting() + " would force TCP on a cluster with InfiniBand or RoCE, but nothing shows that this is one";
+    finding.summary =
+        variable->setting() +
+        " would force TCP on a cluster with InfiniBand or RoCE, but nothing shows that this is one";
     return finding;
   }
-  const bool is_proven = spread == Spread::kSeveralNodes && (socket || (hardware && !variable->source.is_uncertain));
+  const bool is_proven =
+      spread == Spread::kSeveralNodes && (socket || (hardware && !variable->source.is_uncertain));
   finding.severity = is_proven ? Severity::kCause : Severity::kSuspect;
-  finding.summary = fmt::format("{} turns InfiniBand and RoCE off, so traffic between nodes {} over TCP{}", variable->setting(), is_proven ? "goes" : "would go",
-                                hint && hint->name == "NCCL_IB_HCA" ? "; NCCL_IB_HCA does not turn them back on" : "");
-  finding.confirm = hardware || hint ? std::string(kShowNetwork) + " (Socket confirms it)" : "see whether a compute node has RDMA adapters: srun -N1 ibv_devinfo -l";
+  finding.summary = fmt::format(
+      "{} turns InfiniBand and RoCE off, so traffic between nodes {} over TCP{}",
+      variable->setting(), is_proven ? "goes" : "would go",
+      hint && hint->name == "NCCL_IB_HCA" ? "; NCCL_IB_HCA does not turn them back on" : "");
+  finding.confirm = hardware || hint
+                        ? std::string(kShowNetwork) + " (Socket confirms it)"
+                        : "see whether a compute node has RDMA adapters: srun -N1 ibv_devinfo -l";
   return finding;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -26,12 +27,18 @@ std::vector<std::string_view> sorted_words(std::string_view name) {
 }
 
 /// Plugins add names of their own, so only one that is close to a known name counts.
-std::optional<std::string_view> meant_name(std::string_view written, const std::vector<std::string_view>& names) {
+std::optional<std::string_view> meant_name(std::string_view written,
+                                           const std::vector<std::string_view>& names) {
   std::string rest(written.substr(written.find('_') + 1));
-  std::ranges::transform(rest, rest.begin(), [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
-  const auto covers = [&](std::string_view name) { return name == rest || (name.ends_with('*') && rest.starts_with(name.substr(0, name.size() - 1))); };
+  std::ranges::transform(rest, rest.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+  const auto covers = [&](std::string_view name) {
+    return name == rest ||
+           (name.ends_with('*') && rest.starts_with(name.substr(0, name.size() - 1)));
+  };
   if (const auto exact = std::ranges::find_if(names, covers); exact != names.end()) {
-    return written.starts_with("NCCL_") && written.ends_with(rest) ? std::nullopt : std::optional(*exact);
+    return written.starts_with("NCCL_") && written.ends_with(rest) ? std::nullopt
+                                                                   : std::optional(*exact);
   }
   const auto reordered = std::ranges::find(names, sorted_words(rest), sorted_words);
   if (reordered != names.end()) return *reordered;
@@ -57,8 +64,10 @@ std::optional<Finding> check_misspelt_variable(const RuleContext& context) {
     finding.evidence.push_back(quoted(variable->source));
   }
   if (typos.empty()) return {};
-  finding.summary = fmt::format("NCCL does not read {}, and says nothing of it", fmt::join(typos, " or "));
-  finding.fix = fmt::format("if you meant it, write {}. Check first that you want its effect.", fmt::join(corrections, "; "));
+  finding.summary =
+      fmt::format("NCCL does not read {}, and says nothing of it", fmt::join(typos, " or "));
+  finding.fix = fmt::format("if you meant it, write {}. Check first that you want its effect.",
+                            fmt::join(corrections, "; "));
   return finding;
 }
 

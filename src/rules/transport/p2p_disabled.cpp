@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -8,30 +9,43 @@ namespace shardwise {
 
 std::optional<Finding> check_p2p_disabled(const RuleContext& context) {
   const Job& job = context.job;
-  std::optional<SetVariable> variable = find_variable(job, "NCCL_P2P_DISABLE", [](auto value) { return leading_integer(value) == 1; });
+  std::optional<SetVariable> variable = find_variable(
+      job, "NCCL_P2P_DISABLE", [](auto value) { return leading_integer(value) == 1; });
   // NCCL's log shows either variable as the level.
-  const std::optional<SetVariable> level = find_variable(job, "NCCL_P2P_LEVEL", [](auto value) { return value == "LOC" || value == "0"; });
+  const std::optional<SetVariable> level = find_variable(
+      job, "NCCL_P2P_LEVEL", [](auto value) { return value == "LOC" || value == "0"; });
   if (!variable) variable = level;
-  if (!variable || job.gpus_per_node.value() == 1 || (job.signs[Sign::kLinkPeerToPeer] && !variable->is_logged())) return {};
+  if (!variable || job.gpus_per_node.value() == 1 ||
+      (job.signs[Sign::kLinkPeerToPeer] && !variable->is_logged()))
+    return {};
 
-  Finding finding{.evidence = variable->evidence(),
-                  .fix = variable->origin || variable->name != "NCCL_P2P_LEVEL" ? variable->removal() : "unset NCCL_P2P_DISABLE and NCCL_P2P_LEVEL, which both show like this",
-                  .confirm = "on a compute node: nvidia-smi topo -m (NV# between GPUs means NVLink)",
-                  .caused_by = context.first_serious({"acs-enabled"})};
+  Finding finding{
+      .evidence = variable->evidence(),
+      .fix = variable->origin || variable->name != "NCCL_P2P_LEVEL"
+                 ? variable->removal()
+                 : "unset NCCL_P2P_DISABLE and NCCL_P2P_LEVEL, which both show like this",
+      .confirm = "on a compute node: nvidia-smi topo -m (NV# between GPUs means NVLink)",
+      .caused_by = context.first_serious({"acs-enabled"})};
   finding.fix += ". If NCCL then hangs, see 'shardwise explain acs-enabled'.";
-  if (level && level->name != variable->name && level->is_logged()) finding.evidence.push_back(quoted(level->source));
+  if (level && level->name != variable->name && level->is_logged())
+    finding.evidence.push_back(quoted(level->source));
   for (const Sign sign : {Sign::kLinkThroughHostMemory, Sign::kNvlink}) {
     if (job.signs[sign]) finding.evidence.push_back(quoted(*job.signs[sign]));
   }
   const std::string gpu = lower_case(job.gpu_name.value().value_or(""));
-  const bool has_nvlink = job.signs[Sign::kNvlink] || contains_any(gpu, {"sxm", "hbm3", "h200", "b200", "h800"});
-  if (!has_nvlink && (job.signs[Sign::kNoNvlink] || contains_any(gpu, {"geforce", "rtx", "4090"}))) {
-    finding.summary = variable->setting() + " sends traffic inside a node through host memory; without NVLink that costs little";
+  const bool has_nvlink =
+      job.signs[Sign::kNvlink] || contains_any(gpu, {"sxm", "hbm3", "h200", "b200", "h800"});
+  if (!has_nvlink &&
+      (job.signs[Sign::kNoNvlink] || contains_any(gpu, {"geforce", "rtx", "4090"}))) {
+    finding.summary =
+        variable->setting() +
+        " sends traffic inside a node through host memory; without NVLink that costs little";
     finding.fix = "keep it if NCCL hangs without it.";
     return finding;
   }
   finding.severity = has_nvlink ? severity_of(variable->source) : Severity::kSuspect;
-  finding.summary = fmt::format("{} stops a node's GPUs from using {}NVLink between them", variable->setting(), has_nvlink ? "the " : "any ");
+  finding.summary = fmt::format("{} stops a node's GPUs from using {}NVLink between them",
+                                variable->setting(), has_nvlink ? "the " : "any ");
   return finding;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -10,17 +11,25 @@ std::optional<Finding> check_rdma_libs_missing(const RuleContext& context) {
   const Job& job = context.job;
   const std::optional<Source>& library = job.signs[Sign::kVerbsLibraryMissing];
   const std::optional<Source>& driver = job.signs[Sign::kVerbsDriverMissing];
-  if ((!library && !driver) || spread_of(job) != Spread::kSeveralNodes || uses_rdma(job) || lacks_rdma(job) || efa_hardware(job)) return {};
+  if ((!library && !driver) || spread_of(job) != Spread::kSeveralNodes || uses_rdma(job) ||
+      lacks_rdma(job) || efa_hardware(job))
+    return {};
   const std::optional<Source> hardware = rdma_hardware(job);
   const std::optional<Source> socket = socket_use(job);
   Finding finding{
       .severity = hardware ? Severity::kCause : Severity::kSuspect,
-      .summary = fmt::format("{}, so NCCL cannot use {} RDMA adapters", library ? "libibverbs cannot be loaded" : "libibverbs has no driver for the adapters", hardware ? "the" : "any"),
+      .summary = fmt::format(
+          "{}, so NCCL cannot use {} RDMA adapters",
+          library ? "libibverbs cannot be loaded" : "libibverbs has no driver for the adapters",
+          hardware ? "the" : "any"),
       .evidence = {quoted(library ? *library : *driver)},
-      .fix = "install libibverbs1 and ibverbs-providers in the image (rdma-core on RHEL). Without root: conda install -c conda-forge rdma-core.",
+      .fix =
+          "install libibverbs1 and ibverbs-providers in the image (rdma-core on RHEL). Without "
+          "root: conda install -c conda-forge rdma-core.",
       .confirm = "see whether a compute node has RDMA adapters: srun -N1 ls /sys/class/infiniband"};
   if (socket) finding.evidence.push_back(quoted(*socket));
-  if (hardware && hardware->line != finding.evidence[0].line) finding.evidence.push_back(quoted(*hardware));
+  if (hardware && hardware->line != finding.evidence[0].line)
+    finding.evidence.push_back(quoted(*hardware));
   return finding;
 }
 

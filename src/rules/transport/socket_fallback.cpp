@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -10,28 +11,42 @@ std::optional<Finding> check_socket_fallback(const RuleContext& context) {
   const Job& job = context.job;
   const std::optional<Source> socket = socket_use(job);
   // A flag states what the user already knows.
-  if (!socket || socket->strength == Strength::kFlag || spread_of(job) != Spread::kSeveralNodes) return {};
-  Finding finding{.evidence = {quoted(*socket)},
-                  .caused_by = context.first_serious({"ib-disabled", "rdma-libs-missing", "efa-plugin-missing", "hca-filter-mismatch"})};
+  if (!socket || socket->strength == Strength::kFlag || spread_of(job) != Spread::kSeveralNodes)
+    return {};
+  Finding finding{
+      .evidence = {quoted(*socket)},
+      .caused_by = context.first_serious(
+          {"ib-disabled", "rdma-libs-missing", "efa-plugin-missing", "hca-filter-mismatch"})};
   if (lacks_rdma(job)) {
-    finding.summary = "traffic between nodes goes over TCP, and the listings show no RDMA adapter that could carry it";
+    finding.summary =
+        "traffic between nodes goes over TCP, and the listings show no RDMA adapter that could "
+        "carry it";
     finding.fix = "nothing in NCCL's settings will change this.";
     return finding;
   }
   const std::optional<Source> hardware = rdma_hardware(job);
   finding.severity = Severity::kCause;
-  finding.summary = fmt::format("traffic between nodes goes over TCP{}", hardware ? ", although the machines have RDMA adapters" : "");
+  finding.summary = fmt::format("traffic between nodes goes over TCP{}",
+                                hardware ? ", although the machines have RDMA adapters" : "");
   if (!finding.caused_by.empty()) {
-    finding.fix = fmt::format("mend {}; the log should then no longer say 'Using network Socket'.", finding.caused_by);
+    finding.fix = fmt::format("mend {}; the log should then no longer say 'Using network Socket'.",
+                              finding.caused_by);
     return finding;
   }
-  const std::optional<Source>& refusal = job.signs[Sign::kIbOpenFailed] ? job.signs[Sign::kIbOpenFailed] : job.signs[Sign::kNoIbDevice];
+  const std::optional<Source>& refusal = job.signs[Sign::kIbOpenFailed]
+                                             ? job.signs[Sign::kIbOpenFailed]
+                                             : job.signs[Sign::kNoIbDevice];
   if (refusal) finding.evidence.push_back(quoted(*refusal));
-  if (hardware && (!refusal || refusal->line != hardware->line)) finding.evidence.push_back(quoted(*hardware));
+  if (hardware && (!refusal || refusal->line != hardware->line))
+    finding.evidence.push_back(quoted(*hardware));
   finding.fix = fmt::format(
-      "{}let the job open the adapters: --device /dev/infiniband for Docker, MELLANOX_VISIBLE_DEVICES=all for Enroot, or the RDMA resource in Kubernetes. "
+      "{}let the job open the adapters: --device /dev/infiniband for Docker, "
+      "MELLANOX_VISIBLE_DEVICES=all for Enroot, or the RDMA resource in Kubernetes. "
       "'ibv_devinfo' inside the job must list an active port.{}",
-      hardware ? "" : "if 'ls /sys/class/infiniband' on a compute node lists adapters, ", hardware ? "" : " If there are none, TCP is all there is: see 'shardwise explain slow-interconnect'.");
+      hardware ? "" : "if 'ls /sys/class/infiniband' on a compute node lists adapters, ",
+      hardware
+          ? ""
+          : " If there are none, TCP is all there is: see 'shardwise explain slow-interconnect'.");
   return finding;
 }
 

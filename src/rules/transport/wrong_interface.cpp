@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
@@ -8,8 +9,11 @@ namespace shardwise {
 namespace {
 
 bool is_virtual_interface(std::string_view name) {
-  return name == "lo" || std::ranges::any_of(std::initializer_list<std::string_view>{"docker", "veth", "br-", "virbr", "tailscale", "wg", "tun", "flannel", "cni"},
-                                             [&](std::string_view prefix) { return name.starts_with(prefix); });
+  return name == "lo" ||
+         std::ranges::any_of(
+             std::initializer_list<std::string_view>{"docker", "veth", "br-", "virbr", "tailscale",
+                                                     "wg", "tun", "flannel", "cni"},
+             [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace
@@ -27,18 +31,28 @@ std::optional<Finding> check_wrong_interface(const RuleContext& context) {
   }
   const bool is_logged = !choices.empty();
   for (const NetworkInterface& interface : listed) {
-    if (!is_logged && filter && passes_filter(filter->value, interface.name)) choices.push_back({{interface.name}, filter->source});
+    if (!is_logged && filter && passes_filter(filter->value, interface.name))
+      choices.push_back({{interface.name}, filter->source});
   }
-  const std::string better = fastest != listed.end() && !fastest->name.empty() ? fastest->name : "THE_FAST_INTERFACE";
-  Finding finding{.fix = fmt::format("set NCCL_SOCKET_IFNAME={} on every node{}.", better,
-                                     filter && filter->origin ? ", at " + place_of(*filter->origin) : job.launch.launcher.value() == Launcher::kDeepSpeed ? ", in .deepspeed_env" : ""),
-                  .confirm = "list the interfaces' speeds on a compute node: grep . /sys/class/net/*/speed"};
+  const std::string better =
+      fastest != listed.end() && !fastest->name.empty() ? fastest->name : "THE_FAST_INTERFACE";
+  Finding finding{
+      .fix =
+          fmt::format("set NCCL_SOCKET_IFNAME={} on every node{}.", better,
+                      filter && filter->origin ? ", at " + place_of(*filter->origin)
+                      : job.launch.launcher.value() == Launcher::kDeepSpeed ? ", in .deepspeed_env"
+                                                                            : ""),
+      .confirm = "list the interfaces' speeds on a compute node: grep . /sys/class/net/*/speed"};
   for (const auto& [names, source] : choices) {
     for (const NetworkInterface& interface : listed) {
-      if (std::ranges::count(names, interface.name) == 0 || 2 * interface.gigabits > fastest->gigabits || interface.name == fastest->name) continue;
+      if (std::ranges::count(names, interface.name) == 0 ||
+          2 * interface.gigabits > fastest->gigabits || interface.name == fastest->name)
+        continue;
       finding.severity = is_logged ? Severity::kCause : Severity::kSuspect;
-      finding.summary = fmt::format("NCCL sends over {} at {}, although {} runs at {}", interface.name, format_link_rate(interface.gigabits * kBytesPerGigabit), better,
-                                    format_link_rate(fastest->gigabits * kBytesPerGigabit));
+      finding.summary =
+          fmt::format("NCCL sends over {} at {}, although {} runs at {}", interface.name,
+                      format_link_rate(interface.gigabits * kBytesPerGigabit), better,
+                      format_link_rate(fastest->gigabits * kBytesPerGigabit));
       finding.evidence = {quoted(source), quoted(interface.source), quoted(fastest->source)};
       return finding;
     }
