@@ -194,6 +194,17 @@ void report_regression(Report& report) {
   report.findings.insert(report.findings.begin(), std::move(finding));
 }
 
+/// A fault that came with the slowdown need not be all of it.
+void report_unexplained(Report& report) {
+  const std::optional<TimeChange>& step = report.comparison->step;
+  if (!step || step->after <= (1 + kLeastChange) * step->before || !report.comparison->parts.empty()) return;
+  const auto accounts_for_it = [&](const Finding& f) { return f.is_serious() && f.seconds_lost > step->growth() / 2; };
+  if (!worst_verdict(report.findings) || std::ranges::any_of(report.findings, accounts_for_it)) return;
+  report.warnings.push_back(fmt::format(
+      "Nothing shows how much of the {} that a step grew is due to {}. Apply its fix and compare again; if a gap remains, compare traces of both runs.",
+      format_seconds(step->growth()), report.findings.front().rule));
+}
+
 }  // namespace
 
 Report compare(Job before, Job after) {
@@ -222,6 +233,7 @@ Report compare(Job before, Job after) {
   }
   set_aside_old_findings(earlier, report);
   report_regression(report);
+  report_unexplained(report);
   report.verdict = worst_verdict(report.findings)
                        .value_or(comparison.step ? Verdict::kHealthy : Verdict::kInconclusive);
   return report;

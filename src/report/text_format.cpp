@@ -7,9 +7,17 @@
 #include "report/tables.hpp"
 #include "report/text_page.hpp"
 #include "report/wording.hpp"
+#include <algorithm>
 
 namespace shardwise {
 namespace {
+
+/// A table's row keeps its padding in the file, and does not need it here.
+std::string single_spaced(std::string text) {
+  std::ranges::replace(text, '\t', ' ');
+  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }), text.end());
+  return text;
+}
 
 class TextWriter : TextPage {
  public:
@@ -72,7 +80,7 @@ class TextWriter : TextPage {
   void body(const Finding& finding) {
     for (const Evidence& evidence : finding.evidence) {
       const std::string source = evidence.line ? describe_source(evidence, false) + "  " : "";
-      item("- " + source + evidence.text, kMargin);
+      item("- " + source + single_spaced(evidence.text), kMargin);
     }
     if (!finding.confirm.empty()) item("confirm: " + finding.confirm, kMargin);
     item("fix: " + finding.fix, kMargin);

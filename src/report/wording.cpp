@@ -68,6 +68,19 @@ std::string describe_pace(const Pace& pace) {
   return text;
 }
 
+/// With no step to speak of, a benchmark or the ports are what the user wants to hear about.
+std::string describe_listings(const Job& job) {
+  if (const std::optional<double> peak = peak_bus_bandwidth(job)) {
+    return fmt::format("The benchmark reaches {} GB/s of bus bandwidth.", format_number(*peak / 1e9));
+  }
+  const std::vector<RdmaPort>& ports = job.hardware.ports;
+  if (ports.empty()) return "";
+  double fastest = 0;
+  for (const RdmaPort& port : ports) fastest = std::max(fastest, port.is_active ? port.gigabits : 0);
+  return fmt::format("Of {} listed, {} active{}.", counted(std::ssize(ports), "RDMA port"), std::ranges::count(ports, true, &RdmaPort::is_active),
+                     fastest > 0 ? ", at up to " + format_link_rate(fastest * kBytesPerGigabit) : "");
+}
+
 std::string describe_files(const Report& report) {
   constexpr size_t kMostNamed = 6;
   std::vector<std::string> names;
@@ -109,7 +122,10 @@ std::string describe_step(const Report& report) {
                        format_seconds(step.before), format_seconds(step.after),
                        format_number(ratio(step.after, step.before)));
   }
-  if (!report.has_traces()) return describe_pace(report.pace);
+  if (!report.has_traces()) {
+    const std::string pace = describe_pace(report.pace);
+    return pace.empty() ? describe_listings(*report.job) : pace;
+  }
   const double mean = analysis.step_seconds();
   std::string text = fmt::format("{} {}", analysis.has_steps ? "A step takes" : "The trace covers",
                                  format_seconds(mean));

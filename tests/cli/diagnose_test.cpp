@@ -79,7 +79,7 @@ TEST(DiagnoseCommand, UnusableInputIsNamed) {
 TEST(DiagnoseCommand, WrongCallsSayWhy) {
   const std::pair<std::vector<std::string>, const char*> calls[] = {
       {{}, "diagnose"},
-      {{"diagnose"}, "explain capture"},
+      {{"diagnose"}, "launch script"},
       {{"diagnos"}, "did you mean 'diagnose'"},
       {{"diagnose", kExample, "--format", "xml"}, "xml"},
       {{"diagnose", kExample, "--nodes", "0"}, "--nodes: '0'"},

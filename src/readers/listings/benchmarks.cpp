@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
+#include <fmt/format.h>
 
 namespace shardwise {
 namespace {
@@ -28,7 +29,7 @@ class BenchmarkReader final : public LineReader {
 
   std::vector<std::string_view> keywords() const override {
     return {"_perf",    " Pid ", "nThread ", "busbw", "Avg bus bandwidth",
-            "bits/sec", " sum ", " none "};
+            "bits/sec", " sum ", " none ", "nccl-library="};
   }
 
   bool read(const Line& line) override {
@@ -60,7 +61,9 @@ class BenchmarkReader final : public LineReader {
     int number = 0;
     std::string host;
     std::string gpu;
-    if (contains(text, "nThread ") || contains(text, "Avg bus bandwidth")) {
+    if (const int code = count_after(text, "nccl-library="); code > 10'000) {
+      facts_.packages["nccl"].state(fmt::format("{}.{}.{}", code / 10'000, code / 100 % 100, code % 100), line.source());
+    } else if (contains(text, "nThread ") || contains(text, "Avg bus bandwidth")) {
       if (run_.largest_bytes > 0) close();
     } else if (RE2::PartialMatch(text, rank, &number, &host, &gpu) && number < kMostRanks) {
       if (run_.largest_bytes > 0) close();
@@ -89,34 +92,41 @@ class BenchmarkReader final : public LineReader {
     return {cells.size() - 6, cells.size() - 2};
   }
 
+  static std::optional<double> number_in(const std::vector<std::string_view>& cells, size_t i) {
+    std::string_view rest;
+    const std::optional<double> number = i < cells.size() ? leading_number(cells[i], &rest) : std::nullopt;
+    return rest.empty() ? number : std::nullopt;
+  }
+
+  /// NCCL's own messages can cut a row into its sizes and its two results, each starting a line.
   bool row(std::string_view text, const Line& line) {
     if (text.empty() || !is_digit(text[0])) return false;
     const std::vector<std::string_view> cells = words_of(text);
-    const auto is_number = [&](size_t i) {
-      std::string_view rest;
-      return i < cells.size() && leading_number(cells[i], &rest) && rest.empty();
-    };
-    if (!is_number(0) || !is_number(1) || cells.size() < 6 || is_number(2)) return false;
-    const double bytes = *leading_number(cells[0]);
+    if (cells.size() < 3 || !number_in(cells, 0) || !number_in(cells, 1)) return false;
+    if (number_in(cells, 2)) return result(cells, 2, line);
+    row_bytes_ = *number_in(cells, 0);
     bool is_row = false;
     for (const size_t column : columns_.empty() ? usual_columns(cells) : columns_) {
-      if (column < 3 || !is_number(column) || !is_number(column - 1) || !is_number(column - 2))
-        continue;
-      // A row that other output has cut no longer has size / time as its algorithm bandwidth.
-      const double algorithm = *leading_number(cells[column - 1]);
-      const double expected = ratio(bytes, *leading_number(cells[column - 2]) * 1e3);
-      if (std::abs(algorithm - expected) > 0.02 + 0.05 * expected) continue;
-      is_row = true;
-      const double bus = *leading_number(cells[column]) * 1e9;
-      if (bus > run_.bus_bytes_per_second && bus <= 2.1e9 * algorithm + 2e7) {
-        run_.bus_bytes_per_second = bus;
-        run_.source = line.source();
-        if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * algorithm + 2e7)
-          run_.op = CollectiveOp::kAllReduce;
-      }
+      is_row |= column >= 3 && result(cells, column, line);
     }
-    if (is_row) run_.largest_bytes = std::max({run_.largest_bytes, bytes, 1.0});
     return is_row;
+  }
+
+  /// Time, algorithm bandwidth and, in `column`, bus bandwidth. They must fit the row's size.
+  bool result(const std::vector<std::string_view>& cells, size_t column, const Line& line) {
+    const std::optional<double> microseconds = number_in(cells, column - 2);
+    const std::optional<double> algorithm = number_in(cells, column - 1);
+    if (!microseconds || !algorithm || !number_in(cells, column)) return false;
+    const double expected = ratio(row_bytes_, *microseconds * 1e3);
+    if (std::abs(*algorithm - expected) > 0.02 + 0.05 * expected) return false;
+    const double bus = *number_in(cells, column) * 1e9;
+    if (bus > run_.bus_bytes_per_second && bus <= 2.1e9 * *algorithm + 2e7) {
+      run_.bus_bytes_per_second = bus;
+      run_.source = line.source();
+      if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * *algorithm + 2e7) run_.op = CollectiveOp::kAllReduce;
+    }
+    run_.largest_bytes = std::max({run_.largest_bytes, row_bytes_, 1.0});
+    return true;
   }
 
   void close() {
@@ -130,7 +140,7 @@ class BenchmarkReader final : public LineReader {
       hosts_.clear();
       wants_every_line_ = false;
       run_ = {};
-    }
+ row_bytes_ = 0; }
   }
 
   // A summary follows the intervals, the sum follows the streams, and the receiver comes last.
@@ -148,6 +158,7 @@ class BenchmarkReader final : public LineReader {
   CollectiveBenchmark run_;
   std::set<std::string> hosts_;
   std::vector<size_t> columns_;
+  double row_bytes_ = 0;
   std::optional<Seen<double>> tcp_rate_;
 };
 

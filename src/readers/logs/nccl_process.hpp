@@ -25,6 +25,7 @@ struct NcclProcess {
   Signs signs;
   std::optional<Seen<int>> nodes;
   std::optional<Seen<int>> ranks;
+  std::optional<Seen<int>> least_ranks;  ///< one more than the highest rank in its channels
   int local_ranks = 0;
   std::optional<Seen<std::string>> chosen_network;  ///< by "Using network"
   std::optional<Seen<std::string>> used_network;    ///< by a channel

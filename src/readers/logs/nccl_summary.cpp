@@ -142,6 +142,7 @@ NcclRun summarise_last_launch(std::vector<NcclProcess> processes) {
   mend_host_names(processes);
   run.previous_launch_end = keep_last_launch(processes, run.signs);
   std::map<std::string, NcclHost> hosts;
+  std::optional<Seen<int>> least_ranks;
   const auto raise = [](std::optional<Seen<int>>& known, const std::optional<Seen<int>>& other) {
     if (other && (!known || other->value > known->value)) known = other;
   };
@@ -151,7 +152,10 @@ NcclRun summarise_last_launch(std::vector<NcclProcess> processes) {
     run.last_line = std::max(run.last_line, process.last_line);
     raise(run.nodes, process.nodes);
     raise(run.ranks, process.ranks);
+    raise(least_ranks, process.least_ranks);
   }
+  // A log that ends before any communicator is complete may still show every rank.
+  if (!run.ranks && least_ranks && least_ranks->value == std::ssize(processes)) run.ranks = least_ranks;
   for (auto& [name, host] : hosts) run.hosts.push_back(std::move(host));
   count_nodes(run, processes);
   return run;

@@ -99,6 +99,9 @@ void state_size(const Settings& settings, Job& job) {
   if (!nodes && allocated)
     nodes = {allocated->value, allocated->source.with_strength(
                                    std::min(allocated->source.strength, Strength::kConfigured))};
+  // A config's count may be a default that the launch overrode: no node holds that many ranks.
+  constexpr int kMostRanksInANode = 16;
+  if (nodes && launch.started_processes.value() > kMostRanksInANode * nodes->value) nodes.reset();
   state_first(job.nodes, {nodes});
   const Count tasks = product_of(best_count(launch.tasks_per_node), allocated);
   state_first(job.world_size,

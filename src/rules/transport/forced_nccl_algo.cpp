@@ -62,7 +62,9 @@ std::optional<Finding> check_forced_nccl_algo(const RuleContext& context) {
   // Its effect is under threefold, and nothing beside TCP.
   const bool is_dwarfed = !context.first_serious({"ib-disabled", "socket-fallback"}).empty();
   const std::optional<Source>& failure = context.job.signs[Sign::kNoAlgorithm];
-  Finding finding{.severity = variable.is_logged() ? Severity::kCause : Severity::kSuspect,
+  // NCCL itself picks the ring for most large messages.
+  const bool is_proven = variable.is_logged() && lower_case(variable.value) != "ring";
+  Finding finding{.severity = is_proven ? Severity::kCause : Severity::kSuspect,
                   .summary = fmt::format("{} {}", variable.setting(), forced->effect),
                   .evidence = variable.evidence(),
                   .fix = variable.removal() + ".",
