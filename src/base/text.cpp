@@ -82,7 +82,9 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const size_t length = utf8_length(text);
     const std::string_view character = text.substr(0, length);
-    result += character == "\t" ? " " : length == 0 || moves_the_cursor(character) ? "?" : character;
+    result += character == "\t"                            ? " "
+              : length == 0 || moves_the_cursor(character) ? "?"
+                                                           : character;
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;

@@ -197,12 +197,18 @@ void report_regression(Report& report) {
 /// A fault that came with the slowdown need not be all of it.
 void report_unexplained(Report& report) {
   const std::optional<TimeChange>& step = report.comparison->step;
-  if (!step || step->after <= (1 + kLeastChange) * step->before || !report.comparison->parts.empty()) return;
-  const auto accounts_for_it = [&](const Finding& f) { return f.is_serious() && f.seconds_lost > step->growth() / 2; };
-  if (!worst_verdict(report.findings) || std::ranges::any_of(report.findings, accounts_for_it)) return;
-  report.warnings.push_back(fmt::format(
-      "Nothing shows how much of the {} that a step grew is due to {}. Apply its fix and compare again; if a gap remains, compare traces of both runs.",
-      format_seconds(step->growth()), report.findings.front().rule));
+  if (!step || step->after <= (1 + kLeastChange) * step->before ||
+      !report.comparison->parts.empty())
+    return;
+  const auto accounts_for_it = [&](const Finding& f) {
+    return f.is_serious() && f.seconds_lost > step->growth() / 2;
+  };
+  if (!worst_verdict(report.findings) || std::ranges::any_of(report.findings, accounts_for_it))
+    return;
+  report.warnings.push_back(
+      fmt::format("Nothing shows how much of the {} that a step grew is due to {}. Apply its fix "
+                  "and compare again; if a gap remains, compare traces of both runs.",
+                  format_seconds(step->growth()), report.findings.front().rule));
 }
 
 }  // namespace

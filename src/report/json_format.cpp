@@ -89,6 +89,7 @@ Json job_json(const Report& report) {
           {"tp", or_null(report.tensor_parallel())},
           {"grad_accum",
            positive_or_null(job.accumulation.value().value_or(analysis.layout.micro_batches))},
+          {"slow", known_if(report.pace.is_slow || report.pace.is_on_pace, report.pace.is_slow)},
           {"framework", or_null(job.framework.value())},
           {"model", text_or_null(job.model_name.value().value_or(""))},
           {"predicted_step_seconds",

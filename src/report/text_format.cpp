@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "base/statistics.hpp"
@@ -7,7 +9,6 @@
 #include "report/tables.hpp"
 #include "report/text_page.hpp"
 #include "report/wording.hpp"
-#include <algorithm>
 
 namespace shardwise {
 namespace {
@@ -15,7 +16,9 @@ namespace {
 /// A table's row keeps its padding in the file, and does not need it here.
 std::string single_spaced(std::string text) {
   std::ranges::replace(text, '\t', ' ');
-  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }), text.end());
+  text.erase(
+      std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
+      text.end());
   return text;
 }
 

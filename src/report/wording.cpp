@@ -71,14 +71,18 @@ std::string describe_pace(const Pace& pace) {
 /// With no step to speak of, a benchmark or the ports are what the user wants to hear about.
 std::string describe_listings(const Job& job) {
   if (const std::optional<double> peak = peak_bus_bandwidth(job)) {
-    return fmt::format("The benchmark reaches {} GB/s of bus bandwidth.", format_number(*peak / 1e9));
+    return fmt::format("The benchmark reaches {} GB/s of bus bandwidth.",
+                       format_number(*peak / 1e9));
   }
   const std::vector<RdmaPort>& ports = job.hardware.ports;
   if (ports.empty()) return "";
   double fastest = 0;
-  for (const RdmaPort& port : ports) fastest = std::max(fastest, port.is_active ? port.gigabits : 0);
-  return fmt::format("Of {} listed, {} active{}.", counted(std::ssize(ports), "RDMA port"), std::ranges::count(ports, true, &RdmaPort::is_active),
-                     fastest > 0 ? ", at up to " + format_link_rate(fastest * kBytesPerGigabit) : "");
+  for (const RdmaPort& port : ports)
+    fastest = std::max(fastest, port.is_active ? port.gigabits : 0);
+  return fmt::format(
+      "Of {} listed, {} active{}.", counted(std::ssize(ports), "RDMA port"),
+      std::ranges::count(ports, true, &RdmaPort::is_active),
+      fastest > 0 ? ", at up to " + format_link_rate(fastest * kBytesPerGigabit) : "");
 }
 
 std::string describe_files(const Report& report) {

@@ -17,8 +17,10 @@ void state_benchmark_size(Job& job) {
     };
     if (!std::ranges::all_of(job.hardware.benchmarks, is_largest)) continue;
     // With as many ranks as the job, it ran on as many nodes, whatever a config says.
-    const bool is_whole_job = job.world_size.value() == run.ranks && job.world_size.best()->source.strength == Strength::kRecorded;
-    if (is_whole_job && !run.hosts.empty()) job.nodes.state(static_cast<int>(run.hosts.size()), run.source);
+    const bool is_whole_job = job.world_size.value() == run.ranks &&
+                              job.world_size.best()->source.strength == Strength::kRecorded;
+    if (is_whole_job && !run.hosts.empty())
+      job.nodes.state(static_cast<int>(run.hosts.size()), run.source);
     if (job.nodes.value() && job.nodes.value() != std::ssize(run.hosts)) return;
     if (!run.hosts.empty()) job.nodes.state(static_cast<int>(run.hosts.size()), source);
     if (run.ranks > 0) job.world_size.state(run.ranks, source);

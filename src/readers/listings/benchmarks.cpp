@@ -1,12 +1,12 @@
 #include <set>
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "readers/text/line_reader.hpp"
 #include "readers/text/scan.hpp"
-#include <fmt/format.h>
 
 namespace shardwise {
 namespace {
@@ -28,8 +28,8 @@ class BenchmarkReader final : public LineReader {
   using LineReader::LineReader;
 
   std::vector<std::string_view> keywords() const override {
-    return {"_perf",    " Pid ", "nThread ", "busbw", "Avg bus bandwidth",
-            "bits/sec", " sum ", " none ", "nccl-library="};
+    return {"_perf",    " Pid ", "nThread ", "busbw",        "Avg bus bandwidth",
+            "bits/sec", " sum ", " none ",   "nccl-library="};
   }
 
   bool read(const Line& line) override {
@@ -62,7 +62,8 @@ class BenchmarkReader final : public LineReader {
     std::string host;
     std::string gpu;
     if (const int code = count_after(text, "nccl-library="); code > 10'000) {
-      facts_.packages["nccl"].state(fmt::format("{}.{}.{}", code / 10'000, code / 100 % 100, code % 100), line.source());
+      facts_.packages["nccl"].state(
+          fmt::format("{}.{}.{}", code / 10'000, code / 100 % 100, code % 100), line.source());
     } else if (contains(text, "nThread ") || contains(text, "Avg bus bandwidth")) {
       if (run_.largest_bytes > 0) close();
     } else if (RE2::PartialMatch(text, rank, &number, &host, &gpu) && number < kMostRanks) {
@@ -94,7 +95,8 @@ class BenchmarkReader final : public LineReader {
 
   static std::optional<double> number_in(const std::vector<std::string_view>& cells, size_t i) {
     std::string_view rest;
-    const std::optional<double> number = i < cells.size() ? leading_number(cells[i], &rest) : std::nullopt;
+    const std::optional<double> number =
+        i < cells.size() ? leading_number(cells[i], &rest) : std::nullopt;
     return rest.empty() ? number : std::nullopt;
   }
 
@@ -123,7 +125,8 @@ class BenchmarkReader final : public LineReader {
     if (bus > run_.bus_bytes_per_second && bus <= 2.1e9 * *algorithm + 2e7) {
       run_.bus_bytes_per_second = bus;
       run_.source = line.source();
-      if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * *algorithm + 2e7) run_.op = CollectiveOp::kAllReduce;
+      if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * *algorithm + 2e7)
+        run_.op = CollectiveOp::kAllReduce;
     }
     run_.largest_bytes = std::max({run_.largest_bytes, row_bytes_, 1.0});
     return true;
@@ -140,7 +143,8 @@ class BenchmarkReader final : public LineReader {
       hosts_.clear();
       wants_every_line_ = false;
       run_ = {};
- row_bytes_ = 0; }
+      row_bytes_ = 0;
+    }
   }
 
   // A summary follows the intervals, the sum follows the streams, and the receiver comes last.

@@ -67,7 +67,8 @@ class MessageReader {
   void channel() {
     const std::string_view via = text_after(message_, " via ");
     if (!via.empty() && !process_.ranks) {
-      raise(process_.least_ranks, 1 + std::max(count_after(message_, " : "), count_after(message_, " -> ")));
+      raise(process_.least_ranks,
+            1 + std::max(count_after(message_, " : "), count_after(message_, " -> ")));
     }
     if (via.starts_with("P2P")) return note(Sign::kLinkPeerToPeer);
     if (via.starts_with("SHM") || via.starts_with("direct shared"))

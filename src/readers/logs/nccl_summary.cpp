@@ -155,7 +155,8 @@ NcclRun summarise_last_launch(std::vector<NcclProcess> processes) {
     raise(least_ranks, process.least_ranks);
   }
   // A log that ends before any communicator is complete may still show every rank.
-  if (!run.ranks && least_ranks && least_ranks->value == std::ssize(processes)) run.ranks = least_ranks;
+  if (!run.ranks && least_ranks && least_ranks->value == std::ssize(processes))
+    run.ranks = least_ranks;
   for (auto& [name, host] : hosts) run.hosts.push_back(std::move(host));
   count_nodes(run, processes);
   return run;

@@ -12,10 +12,17 @@ namespace {
 std::string more_cores(const Launch& launch, int wanted) {
   const auto* const asked = launch.cpus_per_task.best();
   const std::string option = asked != nullptr ? asked->source.key : "";
-  if (contains(option, "bind")) return fmt::format("at {}, write --bind-to none.", place_of(asked->source));
-  if (is_any(option, {"--depth", "-d", "--cpus"})) return fmt::format("at {}, raise {} to {}.", place_of(asked->source), option, wanted);
-  const std::string slurm = fmt::format("give each task {0} cores: '#SBATCH --cpus-per-task={0}' and, since srun may not inherit it, 'srun -c {0}'", wanted);
-  return launch.asks_for_cpus.value() ? slurm + "." : fmt::format("{}; for mpiexec, '--depth {}' or '--bind-to none'.", slurm, wanted);
+  if (contains(option, "bind"))
+    return fmt::format("at {}, write --bind-to none.", place_of(asked->source));
+  if (is_any(option, {"--depth", "-d", "--cpus"}))
+    return fmt::format("at {}, raise {} to {}.", place_of(asked->source), option, wanted);
+  const std::string slurm = fmt::format(
+      "give each task {0} cores: '#SBATCH --cpus-per-task={0}' and, since srun may not inherit it, "
+      "'srun -c {0}'",
+      wanted);
+  return launch.asks_for_cpus.value()
+             ? slurm + "."
+             : fmt::format("{}; for mpiexec, '--depth {}' or '--bind-to none'.", slurm, wanted);
 }
 
 }  // namespace
@@ -32,8 +39,9 @@ std::optional<Finding> check_cpu_starved(const RuleContext& context) {
                                  : std::max(1, ranks / launch.tasks_per_node.value().value_or(1));
   const bool stalls = job.data_share.value() >= kSeriousShare;
   const int wanted = std::max(kCoresForARank, workers + 1) * ranks_per_task;
-  Finding finding{.fix = more_cores(launch, wanted),
-.confirm = "put this in front of the Python command, under the same srun or mpiexec: nproc"};
+  Finding finding{
+      .fix = more_cores(launch, wanted),
+      .confirm = "put this in front of the Python command, under the same srun or mpiexec: nproc"};
   const auto* const usable = launch.usable_cpus.best();
   const auto* const asked = launch.cpus_per_task.best();
   if (usable != nullptr) {

@@ -34,7 +34,8 @@ std::optional<Seen<double>> port_capacity(const Job& job) {
 std::string_view likeness(double bytes_per_second) {
   const double gigabits = bytes_per_second / kBytesPerGigabit;
   if (gigabits > 0.5 && gigabits < 1.2) return ", as 1 Gbit Ethernet does";
-  return gigabits > 5 && gigabits < 25 ? ", as 10 or 25 Gbit Ethernet does, or TCP on a faster link" : "";
+  return gigabits > 5 && gigabits < 25 ? ", as 10 or 25 Gbit Ethernet does, or TCP on a faster link"
+                                       : "";
 }
 
 class LinkJudge {
@@ -114,7 +115,8 @@ class LinkJudge {
     finding_.summary =
         is_explained ? known_text() + ", too little for this job"
         : pace_.implied_rate
-            ? fmt::format("the job runs as if the link between nodes delivered {}{}", format_link_rate(*pace_.implied_rate), likeness(*pace_.implied_rate))
+            ? fmt::format("the job runs as if the link between nodes delivered {}{}",
+                          format_link_rate(*pace_.implied_rate), likeness(*pace_.implied_rate))
             : fmt::format(
                   "the job is {} times slower across nodes, which points to the link between them",
                   format_number(pace_.slowdown ? pace_.slowdown->value

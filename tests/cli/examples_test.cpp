@@ -1,0 +1,143 @@
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "support/diagnosis.hpp"
+#include "support/job_texts.hpp"
+
+namespace shardwise::testing {
+namespace {
+
+nlohmann::json json_of(std::vector<std::string> arguments) {
+  arguments.insert(arguments.end(), {"--format", "json"});
+  return nlohmann::json::parse(run_shardwise(arguments).out);
+}
+
+std::string example(const std::string& name) { return in_repository("examples/" + name); }
+
+TEST(FoundingReports, LitgptIsAGigabitLinkAndAlreadyHybrid) {
+  const auto report =
+      json_of({"diagnose", example("litgpt"), "--model", "1.5B", "--baseline-step-time", "0.7s"});
+  ASSERT_EQ(report["findings"].size(), 1U);
+  EXPECT_EQ(report["findings"][0]["rule"], "slow-interconnect");
+  EXPECT_NEAR(report["job"]["inter_node_gbit"], 0.94, 0.1);
+}
+
+TEST(FoundingReports, PyTorchNeedsOnlyFlags) {
+  const auto report = json_of({"diagnose", "--model", "llama2-13b", "--gpu", "a100-80gb", "--nodes",
+                               "2", "--gpus-per-node", "8", "--strategy", "full-shard",
+                               "--step-time", "8s", "--baseline-step-time", "0.8s"});
+  EXPECT_EQ(report["findings"][0]["rule"], "slow-interconnect");
+  EXPECT_THAT(report["findings"][1]["fix"].get<std::string>(), HasSubstr("HYBRID_SHARD"));
+}
+
+TEST(FoundingReports, S1IsOnlyASuspect) {
+  const auto report = json_of(
+      {"diagnose", example("s1"), "--gpu", "h100-sxm", "--nodes", "2", "--gpus-per-node", "8"});
+  EXPECT_EQ(report["verdict"], "suspect");
+  EXPECT_NEAR(report["job"]["inter_node_gbit"], 7.2, 0.5);
+  EXPECT_EQ(report["findings"].back()["rule"], "missing-file");
+}
+
+TEST(FoundingReports, TorchtitanMustKeepItsSharding) {
+  const auto report = json_of({"diagnose", example("torchtitan"), "--gpu", "h200"});
+  EXPECT_EQ(report["findings"][0]["rule"], "ib-disabled");
+  EXPECT_EQ(report["findings"][0]["severity"], "suspect");
+  EXPECT_THAT(report["findings"].dump(), HasSubstr("without tensor parallelism would not fit"));
+}
+
+TEST(FoundingReports, LightningIsHonestAboutWhatIsLeft) {
+  const auto report = json_of({"compare", example("lightning/before"), example("lightning/after")});
+  EXPECT_EQ(report["findings"][0]["rule"], "fp32-gather");
+  EXPECT_THAT(report["warnings"].dump(), HasSubstr("Nothing shows how much of the 5.48 s"));
+}
+
+TEST(PlanCommand, ReadsTheSameFilesAsDiagnose) {
+  EXPECT_EQ(
+      json_of({"plan", example("torchtitan"), "--gpu", "h200"})["current"]["step_seconds"]
+          .get<float>(),
+      json_of({"diagnose", example("torchtitan"), "--gpu", "h200"})["job"]["predicted_step_seconds"]
+          .get<float>());
+}
+
+/// `diagnose` on a row of runs.csv, which is told its speed and, if `knows_link`, its network.
+nlohmann::json diagnose_published(std::map<std::string, std::string> run, bool knows_link) {
+  const auto number = [&](const char* column) { return std::stoi(run.at(column)); };
+  const nlohmann::json config{{"model_type", number("gated_mlp") == 1 ? "llama" : "gpt_neox"},
+                              {"num_hidden_layers", number("layers")},
+                              {"hidden_size", number("hidden")},
+                              {"num_attention_heads", number("heads")},
+                              {"num_key_value_heads", number("kv_heads")},
+                              {"intermediate_size", number("ffn")},
+                              {"vocab_size", number("vocab")},
+                              {"tie_word_embeddings", number("tied_embeddings") == 1}};
+  const Scratch scratch;
+  std::vector<std::string> arguments{"diagnose", "--model",
+                                     scratch.write("config.json", config.dump()), "--tokens-per-s",
+                                     run.at("tokens_per_s_per_gpu")};
+  for (std::string column : {"gpu", "nodes", "gpus_per_node", "strategy", "tp", "seq_len",
+                             "micro_batch", "grad_accum", "activation_checkpointing"}) {
+    const std::string value = run.at(column);
+    std::ranges::replace(column, '_', '-');
+    arguments.insert(arguments.end(), {"--" + column, value});
+  }
+  if (knows_link)
+    arguments.insert(arguments.end(),
+                     {"--inter-node", run.at("inter_node_gbit") + "Gbit", "--network", "ib"});
+  return json_of(arguments);
+}
+
+TEST(PublishedRuns, NoShardedRunOnRdmaIsCalledSlow) {
+  std::ifstream table(in_repository("../shared/data/runs.csv"));
+  if (!table) GTEST_SKIP() << "the published runs are not part of the repository";
+  std::string heading;
+  std::getline(table, heading);
+  const std::vector<std::string_view> columns = split(trim(heading), ',');
+  int checked = 0;
+  for (std::string row; std::getline(table, row);) {
+    const std::vector<std::string_view> cells = split(trim(row), ',');
+    std::map<std::string, std::string> run;
+    for (size_t i = 0; i < columns.size(); ++i) run[std::string(columns[i])] = cells.at(i);
+    if (run.at("transport") != "rdma" || is_any(run.at("strategy"), {"ddp", "zero1"})) continue;
+    for (const bool knows_link : {true, false}) {
+      const nlohmann::json report = diagnose_published(run, knows_link);
+      EXPECT_THAT(report["verdict"], ::testing::AnyOf("healthy", "inconclusive")) << row;
+      EXPECT_NE(report["job"]["slow"], true) << row;
+    }
+    ++checked;
+  }
+  EXPECT_GT(checked, 100);
+}
+
+TEST(Secrets, AppearInNoOutput) {
+  const Scratch scratch;
+  scratch.write("job.sh",
+                "export HF_TOKEN=hunter2 NCCL_IB_DISABLE=1 DB=hunter2\n"
+                "docker run -e WANDB_API_KEY=hunter2 -e CUDA_LAUNCH_BLOCKING=1 -e "
+                "NCCL_P2P_DISABLE=1 image torchrun --nnodes 2 "
+                "--nproc-per-node 8 train.py --login hunter2 --fsdp full_shard --deepspeed "
+                "https://me:hunter2@host/ds.json\n");
+  scratch.write(
+      "ds.json",
+      R"({"auth": "hunter2", "zero_optimization": {"stage": 3, "offload_param": {"device": "cpu"}}, "x": hunter2})");
+  scratch.write(
+      "log",
+      "iter 1: loss 4, time 9ms api_key=hunter2\niter 2: loss 4, time 9ms password: hunter2\n");
+  for (const char* format : {"text", "json", "markdown"}) {
+    for (const std::vector<std::string>& call : {std::vector<std::string>{"diagnose"},
+                                                 {"compare", example("s1")},
+                                                 {"plan", "--gpu", "h200", "--model", "1B"}}) {
+      std::vector<std::string> arguments = call;
+      arguments.insert(arguments.end(), {scratch.path(), "--details", "--format", format});
+      const Outcome outcome = run_shardwise(arguments);
+      EXPECT_EQ(outcome.status, 0) << outcome.err;
+      EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("hunter2")));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace shardwise::testing

@@ -1,0 +1,73 @@
+#include "report/compare.hpp"
+
+#include "support/diagnosis.hpp"
+#include "support/job_texts.hpp"
+
+namespace shardwise::testing {
+namespace {
+
+Report compare_files(const NamedFiles& before, const NamedFiles& after) {
+  return compare(read_files(before), read_files(after));
+}
+
+Job recorded(const std::string& name) {
+  return read_paths({in_repository("tests/recordings/" + name)});
+}
+
+TEST(Compare, OneNodeAgainstTwoNamesTheCauseAndWhatDiffers) {
+  const Report report = compare_files({{"log", nccl_log(on_sockets(), 1) + trainer_bar(2)}},
+                                      {{"log", nccl_log(on_sockets()) + trainer_bar(20)}});
+  EXPECT_THAT(serious_rules(report), ElementsAre("socket-fallback", "slow-interconnect"));
+  EXPECT_EQ(report.findings[0].seconds_lost, 18);
+  const Difference& first = report.comparison->differences.at(0);
+  EXPECT_EQ(std::tuple(first.name, first.before, first.after), std::tuple("nodes", "1", "2"));
+}
+
+TEST(Compare, AFaultInBothRunsIsNoRegression) {
+  const NamedFiles run{{"job.sh", slurm_script("export CUDA_LAUNCH_BLOCKING=1")},
+                       {"log", trainer_bar(2)}};
+  const Report report = compare_files(run, run);
+  EXPECT_EQ(report.verdict, Verdict::kHealthy);
+  EXPECT_EQ(finding_of(report, "launch-blocking").severity, Severity::kNote);
+}
+
+TEST(Compare, AMendedFaultIsListed) {
+  const Report report = compare_files({{"job.sh", slurm_script("export CUDA_LAUNCH_BLOCKING=1")}},
+                                      {{"job.sh", slurm_script("")}});
+  EXPECT_THAT(report.comparison->resolved, ElementsAre("launch-blocking"));
+  EXPECT_EQ(report.verdict, Verdict::kInconclusive);
+}
+
+TEST(Compare, MoreWorkInAStepIsNoRegression) {
+  const auto run = [](int accumulation, int seconds) {
+    return NamedFiles{
+        {"job.sh",
+         slurm_script("", 2, "--gradient_accumulation_steps " + std::to_string(accumulation))},
+        {"log", trainer_bar(seconds)}};
+  };
+  EXPECT_THAT(serious_rules(compare_files(run(1, 2), run(4, 8))), IsEmpty());
+  EXPECT_THAT(serious_rules(compare_files(run(1, 2), run(4, 12))), ElementsAre("regression"));
+}
+
+TEST(Compare, TracesSplitTheChangeIntoPartsThatAddUp) {
+  const Report report = compare(recorded("healthy"), recorded("slow-loader"));
+  EXPECT_EQ(serious_rules(report).at(0), "dataloader-stall");
+  double after = 0;
+  for (const TimeChange& part : report.comparison->parts) after += part.after;
+  EXPECT_NEAR(after, report.analysis.step_seconds(), 1e-9);
+  EXPECT_THAT(report.comparison->parts.at(0).name, HasSubstr("waiting"));
+  EXPECT_THAT(report.comparison->collectives, Not(IsEmpty()));
+}
+
+TEST(CompareCommand, ServesAsAGate) {
+  const Scratch scratch;
+  const std::string fast = scratch.write("fast.log", trainer_bar(2));
+  const std::string slow = scratch.write("slow.log", trainer_bar(3));
+  EXPECT_EQ(run_shardwise({"compare", fast, slow, "--fail-on", "suspect"}).status, 1);
+  EXPECT_EQ(run_shardwise({"compare", fast, slow, "--fail-on", "cause"}).status, 0);
+  EXPECT_EQ(run_shardwise({"compare", slow, fast, "--fail-on", "suspect"}).status, 0);
+  EXPECT_EQ(run_shardwise({"compare", fast, scratch.path() + "/absent"}).status, 2);
+}
+
+}  // namespace
+}  // namespace shardwise::testing
