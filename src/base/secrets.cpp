@@ -13,6 +13,8 @@ std::string without_secrets(std::string_view text) {
       R"(((?i:token|secret|password|passwd|credentials?|[_-]pass|[_-]pwd|_auth|apikey|[_-]key(?:_id)?))"
       R"(["']?\s*[=:]\s*["']?)[^\s"',;)]+)");
   static const RE2 as_option(R"((--[\w.-]*(?i:token|secret|password|key) +["']?)[^\s"'-][^\s"']*)");
+  static const RE2 in_words(
+      R"(((?i:wandb login(?: --\w+)*|password(?: is)?|(?:key|token) is) +)[^\s,;]+)");
   static const RE2 in_url(R"((://[^\s/:@]*:)[^\s/@]+@)");
   static const RE2 by_shape(
       R"(\b(?:hf_[A-Za-z0-9]{20,}|(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-)[\w-]{16,})"
@@ -20,6 +22,7 @@ std::string without_secrets(std::string_view text) {
   std::string result(text);
   RE2::GlobalReplace(&result, assigned, "\\1[redacted]");
   RE2::GlobalReplace(&result, as_option, "\\1[redacted]");
+  RE2::GlobalReplace(&result, in_words, "\\1[redacted]");
   RE2::GlobalReplace(&result, in_url, "\\1[redacted]@");
   RE2::GlobalReplace(&result, by_shape, "[redacted]");
   return result;

@@ -6,6 +6,7 @@
 #include "cli/job_files.hpp"
 #include "predict/from_job.hpp"
 #include "report/plan_formats.hpp"
+#include "rules/pace.hpp"
 
 namespace shardwise {
 namespace {
@@ -24,8 +25,9 @@ int run_plan(const PlanOptions& options, const Console& console) {
   read_job_files(options.paths, default_thread_count(), console, job);
   for (const std::string& warning : job.warnings)
     console.err << "shardwise: " << safe_to_show(warning) << '\n';
-  const predict::Plan plan =
-      or_usage_error(predict::make_plan(or_usage_error(predict::workload_from(job))));
+  predict::Workload workload = or_usage_error(predict::workload_from(job));
+  use_listed_link(job, workload);
+  const predict::Plan plan = or_usage_error(predict::make_plan(workload));
   if (options.format == "json") {
     console.out << render_plan_json(plan);
   } else if (options.format == "markdown") {

@@ -194,6 +194,19 @@ void report_regression(Report& report) {
   report.findings.insert(report.findings.begin(), std::move(finding));
 }
 
+/// Nor may a run pass a gate by crashing.
+void report_missing_step(Report& report) {
+  if (worst_verdict(report.findings) || report.job->inputs.empty()) return;
+  report.findings.insert(
+      report.findings.begin(),
+      {.rule = "regression",
+       .severity = Severity::kSuspect,
+       .summary = "the earlier run timed its steps, and the later one shows none",
+       .evidence = {{report.job->inputs.front().path, "no time of a step"}},
+       .fix = "if it crashed, mend that. Otherwise give its training log too.",
+       .confirm = "look at how its log ends: tail -n 50 LOG"});
+}
+
 /// A fault that came with the slowdown need not be all of it.
 void report_unexplained(Report& report) {
   const std::optional<TimeChange>& step = report.comparison->step;
@@ -238,6 +251,8 @@ Report compare(Job before, Job after) {
     comparison.kernels = find_changes(kernel_times(earlier), kernel_times(report));
   }
   set_aside_old_findings(earlier, report);
+  if (earlier.step_seconds() && !report.step_seconds() && !report.pace.timer)
+    report_missing_step(report);
   report_regression(report);
   report_unexplained(report);
   report.verdict = worst_verdict(report.findings)

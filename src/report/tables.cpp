@@ -98,9 +98,9 @@ Table change_table(std::string title, const std::vector<TimeChange>& changes,
   Table table{std::move(title), {{"", "before", "after", "change"}}};
   for (const TimeChange& change : changes) {
     if (std::abs(change.growth()) < least_seconds) continue;
-    table.rows.push_back(
-        {change.name, format_seconds(change.before), format_seconds(change.after),
-         (change.growth() < 0 ? "-" : "+") + format_seconds(std::abs(change.growth()))});
+    table.rows.push_back({change.name, format_seconds(change.before), format_seconds(change.after),
+                          fmt::format("{}{}", change.growth() < 0 ? '-' : '+',
+                                      format_seconds(std::abs(change.growth())))});
   }
   return table;
 }

@@ -122,9 +122,12 @@ std::string describe_step(const Report& report) {
   const Analysis& analysis = report.analysis;
   if (report.comparison && report.comparison->step) {
     const TimeChange& step = *report.comparison->step;
-    return fmt::format("The {} went from {} to {}: {} times as long.", step.name,
-                       format_seconds(step.before), format_seconds(step.after),
-                       format_number(ratio(step.after, step.before)));
+    const double factor = ratio(step.after, step.before);
+    const std::string change = std::abs(factor - 1) < 0.02 ? "no change"
+                               : factor > 1 ? format_number(factor) + " times as long"
+                                            : format_number(ratio(1, factor)) + " times as fast";
+    return fmt::format("The {} went from {} to {}: {}.", step.name, format_seconds(step.before),
+                       format_seconds(step.after), change);
   }
   if (!report.has_traces()) {
     const std::string pace = describe_pace(report.pace);

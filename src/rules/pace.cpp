@@ -1,5 +1,7 @@
 #include "rules/pace.hpp"
 
+#include <fmt/format.h>
+
 #include "base/units.hpp"
 #include "predict/collectives.hpp"
 #include "predict/from_job.hpp"
@@ -176,6 +178,26 @@ Pace measure_pace(const Job& job) {
     pace.workload->cluster.network = Network::kSocket;
   }
   return pace;
+}
+
+void use_listed_link(const Job& job, Workload& workload) {
+  Pace pace;
+  find_rates(job, pace);
+  const std::optional<Seen<double>>& rate =
+      pace.measured_rate ? pace.measured_rate : pace.nominal_rate;
+  if (!rate || !workload.assumes(Assumed::kLinkRate)) return;
+  predict::Cluster& cluster = workload.cluster;
+  cluster.link_bytes_per_second = rate->value;
+  if (pace.measured_rate) cluster.delivered_bytes_per_second = rate->value;
+  const bool is_tcp = lacks_rdma(job) || rate->value < kSlowestFabric / 4;
+  for (auto& [input, text] : workload.assumptions) {
+    if (input == Assumed::kLinkRate)
+      text = fmt::format("{} between nodes, from {} (--inter-node)", format_link_rate(rate->value),
+                         place_of(rate->source));
+    if (input != Assumed::kNetwork || !is_tcp) continue;
+    cluster.network = Network::kSocket;
+    text = "TCP sockets (--network)";
+  }
 }
 
 std::optional<double> Pace::saving(const Change& change) const {

@@ -49,6 +49,9 @@ struct Pace {
 
 Pace measure_pace(const Job& job);
 
+/// Puts the link that a benchmark or a listing shows in place of an assumed one.
+void use_listed_link(const Job& job, predict::Workload& workload);
+
 /// The best row of any collective benchmark, in bytes per second.
 std::optional<double> peak_bus_bandwidth(const Job& job);
 

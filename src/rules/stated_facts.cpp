@@ -38,6 +38,8 @@ std::vector<Evidence> SetVariable::evidence() const {
 }
 
 std::string SetVariable::removal() const {
+  if (origin && is_origin_output)
+    return fmt::format("remove {} from whatever sets it; {} shows it", name, place_of(*origin));
   if (origin) return fmt::format("remove {} from {}", name, place_of(*origin));
   return fmt::format(
       "unset {}; look for it in the launch script, the files that it sources, the image and "
@@ -63,6 +65,11 @@ std::optional<SetVariable> find_variable(const Job& job, std::string_view name,
     if (!variable.origin && source.strength != Strength::kRecorded && passes(value))
       variable.origin = source;
   }
+  variable.is_origin_output =
+      variable.origin && std::ranges::any_of(job.inputs, [&](const Input& input) {
+        return input.path == variable.origin->path && contains(input.kind, "-log") &&
+               !contains(input.kind, "script");
+      });
   return variable;
 }
 

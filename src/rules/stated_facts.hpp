@@ -23,8 +23,9 @@ Severity severity_of(const Source& source);
 struct SetVariable {
   std::string name;
   std::string value;
-  Source source;                 ///< the strongest
-  std::optional<Source> origin;  ///< where the user's own files set it
+  Source source;                  ///< the strongest
+  std::optional<Source> origin;   ///< where the user's own files set it
+  bool is_origin_output = false;  ///< that is a log's echo of it, and nothing to edit
 
   bool is_logged() const { return source.strength == Strength::kRecorded; }
   /// "NAME=value".

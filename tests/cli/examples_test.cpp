@@ -115,8 +115,9 @@ TEST(PublishedRuns, NoShardedRunOnRdmaIsCalledSlow) {
 TEST(Secrets, AppearInNoOutput) {
   const Scratch scratch;
   scratch.write("job.sh",
-                "export HF_TOKEN=hunter2 NCCL_IB_DISABLE=1 DB=hunter2\n"
-                "docker run -e WANDB_API_KEY=hunter2 -e CUDA_LAUNCH_BLOCKING=1 -e "
+                "export NCCL_API_KEY=hunter2 HF_TOKEN=hunter2 NCCL_IB_DISABLE=1 DB=hunter2\n"
+                "docker run -e NCCL_PLUGIN_PASS=hunter2 -e WANDB_API_KEY=hunter2 -e "
+                "CUDA_LAUNCH_BLOCKING=1 -e "
                 "NCCL_P2P_DISABLE=1 image torchrun --nnodes 2 "
                 "--nproc-per-node 8 train.py --login hunter2 --fsdp full_shard --deepspeed "
                 "https://me:hunter2@host/ds.json\n");
@@ -137,6 +138,14 @@ TEST(Secrets, AppearInNoOutput) {
       EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("hunter2")));
     }
   }
+}
+
+TEST(PlanCommand, UsesTheLinkThatABenchmarkMeasured) {
+  const Scratch scratch;
+  const auto current = json_of({"plan", scratch.write("bench", nccl_test({"a", "b"}, 1)), "--model",
+                                "llama2-7b"})["current"];
+  EXPECT_NEAR(current["step_seconds"].get<double>(),
+              current["inter_node_bytes"].get<double>() / 1e9, 1);
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ TEST(NcclLogs, GiveOneAnswerHoweverTheyWereSaved) {
                                  "\xef\xbb\xbf" + clean,
                                  as_utf16(clean),
                                  compressed(clean, "gzip"),
+                                 replaced(replaced(clean, "gpu0", "<first>"), "gpu1", "<second>"),
                                  replaced(clean, "NCCL INFO", "\x1b[32mNCCL INFO\x1b[0m"),
                                  replaced(clean, "Socket\ngpu", "Socketgpu"),
                                  replaced(clean, "NCCL version 2.21.5+cuda12.4\n",
@@ -43,9 +44,9 @@ TEST(NcclLogs, GiveOneAnswerHoweverTheyWereSaved) {
                                      "```\nThanks!\n",
                                  clean.substr(0, clean.find("gpu1:")),
                                  nccl_log(on_infiniband()) + replaced(clean, ":10", ":20")};
-  for (const char* prefix :
-       {" 3: ", "[rank0]:", "[default0]:", "[1,2]<stdout>:", "[56] ", "10.0.0.1: ", "> ",
-        "(Worker pid=7, ip=10.0.0.2) ", "2025-01-02T03:04:05.678Z ", "train-1  | "}) {
+  for (const char* prefix : {" 3: ", "[rank0]:", "[default0]:", "[1,2]<stdout>:", "[56] ",
+                             "10.0.0.1: ", "> ", "(Worker pid=7, ip=10.0.0.2) ",
+                             "2025-01-02T03:04:05.678Z ", "train-1  | ", "x30.hsn.site 0: "}) {
     forms.push_back(with_prefix(prefix, clean));
   }
   for (const std::string& form : forms) {
@@ -96,7 +97,10 @@ TEST(TrainingLogs, GiveTheStepWithoutWarmUp) {
       "2025-01-01 10:00:00,000 - root - INFO - step: 10  loss: 9  tps: 100\n"
       "2025-01-01 10:00:20,000 - root - INFO - step: 20  loss: 9  tps: 100\n"
       "2025-01-01 10:00:40,000 - root - INFO - step: 30  loss: 9  tps: 100\n",
-      "Loading checkpoint shards: 100%|##| 4/4 [03:20<00:00, 50.00s/it]\n" + trainer_bar(2)};
+      "Loading checkpoint shards: 100%|##| 4/4 [03:20<00:00, 50.00s/it]\n" + trainer_bar(2),
+      trainer_bar(2) + "\r 100%|##| 20/20 [03:00<00:00, 9.00s/it]\n",
+      steps(" iteration {0}/ 50 | elapsed time per iteration (s): {1} |", "60.1", "2.0"),
+      "{'loss': 1.2, 'train_speed(iter/s)': 0.5}\n"};
   for (const std::string& log : logs) {
     EXPECT_NEAR(read_files({{"log", log}}).step_seconds.value().value_or(0), 2, 0.01) << log;
   }
@@ -179,6 +183,31 @@ TEST(PastedThreads, GiveTheSameFindingsAsTheirFiles) {
   EXPECT_EQ(serious_rules(diagnose_files(files)), expected);
   EXPECT_EQ(serious_rules(diagnose_files({{"issue.md", thread}})), expected);
   EXPECT_EQ(serious_rules(diagnose_files({{"paste.txt", session}})), expected);
+}
+
+TEST(NcclLogs, AFragmentDoesNotMakeTheJobOneNode) {
+  const NamedFiles::value_type fragment{
+      "log", "a:1:1 [0] NCCL INFO Ring 00 : 15 -> 0 [receive] via NET/Socket/0\n"};
+  EXPECT_EQ(read_files({fragment}).nodes.value(), std::nullopt);
+  const Report report = diagnose_files({fragment, {"job.sh", slurm_script("", 4)}});
+  EXPECT_EQ(report.job->nodes.value(), 4);
+  EXPECT_THAT(serious_rules(report), ElementsAre("socket-fallback"));
+}
+
+TEST(NcclLogs, AnOldLogCutAfterItsSocketLineProvesNothing) {
+  const std::string sockets = "NET/Socket : Using [0]ib0:10.0.0.4<0>";
+  EXPECT_THAT(
+      diagnose_files({{"log", nccl_lines(0, {sockets, "NET/IB : Using [0]mlx5_0:1/IB ; OOB ib0"}) +
+                                  nccl_lines(1, {sockets})}})
+          .findings,
+      IsEmpty());
+}
+
+TEST(TrainingLogs, OldLitgptCountsFromZero) {
+  const std::string log =
+      "iter 15 step 0: loss 2, iter time: 9ms\niter 31 step 1: loss 2, iter time: 9ms "
+      "(optimizer.step)\n";
+  EXPECT_EQ(read_files({{"log", log}}).accumulation.value(), 32);
 }
 
 }  // namespace

@@ -63,6 +63,8 @@ TEST(Shell, WrappersPassVariablesOn) {
   const std::pair<const char*, const char*> commands[] = {
       {"NCCL_ALGO=Tree torchrun train.py", "Tree"},
       {"env NCCL_ALGO=Tree torchrun train.py", "Tree"},
+      {"ssh node1 'cd work && NCCL_ALGO=Tree torchrun train.py'", "Tree"},
+      {"export APPTAINERENV_NCCL_ALGO=Tree\napptainer exec a.sif torchrun train.py", "Tree"},
       {"mpirun -np 16 -x NCCL_ALGO=Tree python train.py", "Tree"},
       {"srun --export=ALL,NCCL_ALGO=Tree python train.py", "Tree"},
       {"docker run --rm -e NCCL_ALGO=Tree image torchrun train.py", "Tree"},
@@ -77,6 +79,7 @@ TEST(Shell, WrappersPassVariablesOn) {
 TEST(Shell, ReadsVariablesFromDumpsAndManifests) {
   const NamedFiles files{
       {"env.txt", "HOME=/home/a\nNCCL_ALGO=Tree\nSHELL=/bin/bash\n"},
+      {"ray.py", "import ray\nray.init(runtime_env={'env_vars': {'NCCL_ALGO': 'Tree'}})\n"},
       {"nccl.conf", "# tuned\nNCCL_ALGO=Tree\n"},
       {"compose.yaml", "services:\n  train:\n    environment:\n      NCCL_ALGO: Tree\n"},
       {"pod.yaml", "spec:\n  containers:\n  - env:\n    - name: NCCL_ALGO\n      value: Tree\n"},
@@ -99,6 +102,7 @@ TEST(Launchers, StateTheJobsSize) {
       "N=3\npython -m torch.distributed.run --nnodes $N:$N --nproc-per-node $((N + 1)) train.py",
       "accelerate launch --num_machines 3 --num_processes 12 train.py",
       "deepspeed --num_nodes 3 --num_gpus 4 train.py",
+      "deepspeed --include=a:0,1,2,3@b:0,1,2,3@c:0,1,2,3 train.py",
       "fabric run --num-nodes=3 --devices=4 train.py",
       "mpirun -np 12 -H a:4,b:4,c:4 python train.py",
       "#!/bin/bash\n#SBATCH -N 3\n#SBATCH --ntasks-per-node=4\nsrun python train.py",
@@ -117,6 +121,39 @@ TEST(Launchers, ASizeFromACommandIsUnknown) {
       read_files({{"job.sh", "torchrun --nnodes $(wc -l < hosts) --nproc-per-node 4 t.py"}});
   EXPECT_EQ(job.nodes.value(), std::nullopt);
   EXPECT_EQ(job.world_size.value(), std::nullopt);
+}
+
+TEST(Shell, AnEvaluationAfterTheTrainingIsNotTheJob) {
+  for (const char* chore :
+       {"NCCL_ALGO=Ring torchrun other.py\n", "NCCL_ALGO=Ring srun torchrun eval.py\n"}) {
+    EXPECT_EQ(algorithm_in({{"job.sh", slurm_script("export NCCL_ALGO=Tree") + chore}}), "Tree");
+  }
+}
+
+TEST(Shell, TheJobOverridesItsImage) {
+  const NamedFiles::value_type image{"Dockerfile", "FROM pytorch\nENV NCCL_ALGO Tree\n"};
+  EXPECT_EQ(algorithm_in({image, {"job.sh", slurm_script("")}}), "Tree");
+  EXPECT_EQ(algorithm_in({image, {"job.sh", slurm_script("export NCCL_ALGO=Ring")}}), "Ring");
+}
+
+TEST(Shell, WhatAThreadSuggestsIsUncertain) {
+  const std::string thread =
+      "My script:\n```\n" + slurm_script("") + "```\nTry this:\n```\nexport NCCL_ALGO=Tree\n```\n";
+  EXPECT_EQ(algorithm_in({{"issue.md", thread}}), "Tree?");
+}
+
+TEST(Launchers, KubeflowsWorkersAreTheNodes) {
+  const std::string workers =
+      "    Worker:\n      replicas: 3\n      command: [torchrun, --nproc_per_node=8, train.py]\n";
+  const Report torch = diagnose_files(
+      {{"job.yaml", "spec:\n  pytorchReplicaSpecs:\n    Master:\n      replicas: 1\n" + workers}});
+  EXPECT_EQ(torch.job->world_size.value(), 32);
+  EXPECT_THAT(torch.findings, IsEmpty());
+  EXPECT_EQ(
+      read_files(
+          {{"job.yaml", "spec:\n  mpiReplicaSpecs:\n    Launcher:\n      replicas: 1\n" + workers}})
+          .nodes.value(),
+      3);
 }
 
 }  // namespace

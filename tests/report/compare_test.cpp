@@ -69,5 +69,19 @@ TEST(CompareCommand, ServesAsAGate) {
   EXPECT_EQ(run_shardwise({"compare", fast, scratch.path() + "/absent"}).status, 2);
 }
 
+TEST(Compare, TheLinkIsOnlyASuspectBesideAnotherNewFault) {
+  const Report report = compare_files({{"log", nccl_log(on_infiniband(), 1) + trainer_bar(2)}},
+                                      {{"log", nccl_log(on_infiniband()) + trainer_bar(7)},
+                                       {"job.sh", slurm_script("export CUDA_LAUNCH_BLOCKING=1")}});
+  EXPECT_THAT(serious_rules(report), ElementsAre("launch-blocking", "slow-interconnect"));
+  EXPECT_EQ(report.findings[1].severity, Severity::kSuspect);
+}
+
+TEST(Compare, ARunThatCrashedIsARegression) {
+  EXPECT_THAT(
+      serious_rules(compare_files({{"log", trainer_bar(2)}}, {{"log", nccl_log(on_infiniband())}})),
+      ElementsAre("regression"));
+}
+
 }  // namespace
 }  // namespace shardwise::testing

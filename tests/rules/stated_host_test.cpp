@@ -114,6 +114,9 @@ TEST(StatedDataloaderStall, LeavesTheFirstBatchOut) {
   EXPECT_EQ(
       verdict_of("dataloader-stall", {{"log", first + replaced(later + later, "1.5", "0.03")}}),
       "quiet");
+  EXPECT_EQ(
+      verdict_of("dataloader-stall", {{"log", replaced(first + later + later, "train", "test")}}),
+      "quiet");
 }
 
 TEST(LauncherMismatch, ComparesTheLaunchWithTheAllocation) {

@@ -204,5 +204,16 @@ TEST(MisspeltVariable, NamesWhatWasMeant) {
       "quiet");
 }
 
+TEST(EfaPluginMissing, AnInstanceTypeCountsUnlessItIsOfAnotherCluster) {
+  const File log = job_log(on_sockets());
+  EXPECT_EQ(finding_of(diagnose_files({log, host_listing("We run on p5.48xlarge, as hunter2\n")}),
+                       "efa-plugin-missing")
+                .evidence.back()
+                .text,
+            "p5.48xlarge");
+  EXPECT_EQ(verdict_of("efa-plugin-missing", {log, host_listing("It was fine on p5.48xlarge.\n")}),
+            "quiet");
+}
+
 }  // namespace
 }  // namespace shardwise::testing

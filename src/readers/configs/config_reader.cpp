@@ -34,6 +34,7 @@ class ConfigReader {
     }
     if (!config_.problem.empty() || needs_loose_reading_)
       config_.stated = read_loose_settings(document_);
+    allow_for_operator();
     name_framework(text);
     return std::move(config_);
   }
@@ -115,12 +116,9 @@ class ConfigReader {
     for (const auto& entry : node) {
       const std::string& key = entry.first.Scalar();
       if (is_any(key, {"command", "args", "entrypoint", "run"})) command(entry.second);
-      if (key == "replicas" && contains(path, "ReplicaSpecs"))
+      if (key == "replicas" && contains(path, "ReplicaSpecs") && !path.ends_with("Launcher"))
         replicas(entry.second, row_of(entry.first));
-      if (contains(key, "amazonaws.com/efa"))
-        config_.stated.settings.state(
-            Key::kEfaDevices, "true",
-            document_.locate(row_of(entry.first), key, Strength::kConfigured));
+      if (path.ends_with("limits")) resource(key, entry.second.Scalar(), row_of(entry.first));
       yaml_node(entry.second,
                 key == "<<"    ? path
                 : path.empty() ? key
@@ -148,6 +146,24 @@ class ConfigReader {
   void variable(const std::string& name, const std::string& value, size_t row) {
     if (!contains(value, "$"))
       config_.stated.set_variable(name, value, document_.locate(row, name, Strength::kConfigured));
+  }
+
+  void resource(std::string_view name, std::string_view count, size_t row) {
+    if (leading_integer(count).value_or(0) <= 0) return;
+    const Source source = document_.locate(row, name, Strength::kConfigured);
+    Settings& settings = config_.stated.settings;
+    if (name.ends_with("amazonaws.com/efa")) settings.state(Key::kEfaDevices, "true", source);
+    if (contains(name, "rdma")) settings.state(Key::kRdmaDevices, "true", source);
+    if (name.ends_with(".com/gpu")) settings.state(Key::kAllocatedGpusPerNode, count, source);
+  }
+
+  /// Kubeflow gives torchrun its size through variables that the manifest does not show.
+  void allow_for_operator() {
+    for (Document& command : config_.commands) {
+      if (pods_ == 0 || command.rows.empty()) continue;
+      command.rows.insert(command.rows.begin(), {command.rows[0].number,
+                                                 "export PET_NNODES=$(a) PET_NPROC_PER_NODE=$(b)"});
+    }
   }
 
   /// A PyTorchJob has a pod for each replica of each role.

@@ -53,7 +53,9 @@ class DocumentSplitter {
     current_ = 0;
     std::string name;
     RE2::PartialMatch(last_text_, file_name, &name);
+    static const RE2 tentative(R"((?i)\b(?:try|tried|suggest\w*|(?:can|could) you)\b)");
     if (is_fenced_) begin(name);
+    if (current_ > 0) documents_[current_].is_tentative = RE2::PartialMatch(last_text_, tentative);
     last_text_.clear();
     return true;
   }

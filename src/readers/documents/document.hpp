@@ -29,6 +29,7 @@ struct Document {
   std::string name;  ///< what a script would call it; empty where the text does not say
   Format format = Format::kTranscript;
   bool is_in_log = false;
+  bool is_tentative = false;  ///< the prose above it offers it as something to try
   std::vector<Row> rows;
 
   std::string text() const;

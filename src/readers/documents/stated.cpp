@@ -9,7 +9,8 @@ namespace {
 bool bears_on_speed(std::string_view name) {
   for (const std::string_view prefix :
        {"NCCL", "NCL_", "NCCCL_", "RCCL_", "TORCH_NCCL_", "FI_", "nccl_"}) {
-    if (name.starts_with(prefix)) return !contains_any(name, {"TOKEN", "SECRET", "PASSWORD"});
+    if (name.starts_with(prefix))
+      return !contains_any(name, {"TOKEN", "SECRET", "_PASS", "_KEY", "_AUTH"});
   }
   return is_any(name, {"CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL",
                        "TORCH_DISTRIBUTED_DEBUG", "UCX_NET_DEVICES", "GLOO_SOCKET_IFNAME",
@@ -21,6 +22,9 @@ bool bears_on_speed(std::string_view name) {
 
 void Stated::set_variable(std::string_view name, std::string_view value, Source source) {
   constexpr size_t kMostVariables = 500;
+  for (const std::string_view for_container : {"APPTAINERENV_", "SINGULARITYENV_"}) {
+    if (name.starts_with(for_container)) name.remove_prefix(for_container.size());
+  }
   if (!bears_on_speed(name) || environment.size() >= kMostVariables) return;
   source.key = name;
   environment[std::string(name)].state(shortened(without_secrets(value), 400), std::move(source));

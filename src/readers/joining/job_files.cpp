@@ -134,13 +134,16 @@ class JobFileJoiner {
     Stated stated = file.stated;
     if (rival != nullptr)
       stated.settings = stated.settings.in_doubt_unless_in(rival->stated.settings);
-    const bool is_conf = file.document->name.ends_with("nccl.conf");  // The environment beats it.
+    // Whatever the job itself sets beats these.
+    const bool is_conf = file.document->name.ends_with("nccl.conf") ||
+                         contains(base_name(file.document->name), "Dockerfile");
     for (auto& [name, values] : stated.environment) {
       Fact<std::string> adjusted;
       for (auto [value, source] : values.statements()) {
         source.is_uncertain |=
             rival != nullptr && !(rival->stated.environment.contains(name) &&
                                   rival->stated.environment.at(name).find_value(value));
+        source.is_uncertain |= file.document->is_tentative;
         adjusted.state(value, is_conf ? source.with_strength(Strength::kDefault) : source);
       }
       values = adjusted;
@@ -180,7 +183,10 @@ class JobFileJoiner {
         continue;
       if (file.role == best && best > CommandRole::kScript && !file.document->is_in_log) {
         // Of the commands in one message, the last counts.
-        if (!launches.empty() && launches.back()->text == file.text) launches.pop_back();
+        if (!launches.empty() && launches.back()->text == file.text) {
+          if (file.document->is_tentative) continue;
+          launches.pop_back();
+        }
         launches.push_back(&file);
       } else if (!file.stated.empty() && (file.role <= CommandRole::kScript || file.role >= best ||
                                           file.document->is_in_log)) {

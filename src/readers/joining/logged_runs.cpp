@@ -1,5 +1,6 @@
 #include "readers/joining/logged_runs.hpp"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "base/text.hpp"
@@ -155,9 +156,18 @@ JoinedLogs join_logs(std::span<TextInput> texts, Job& job) {
   }
   JoinedLogs joined;
   set_aside_other_launches(logs, joined, job);
+  bool has_warned = false;
 
   for (const TextInput* log : logs) {
     const LoggedRun& run = log->facts.run;
+    if ((run.restart_line > 0 || run.nccl.previous_launch_end > 0) && !is_benchmark(*log) &&
+        !has_warned) {
+      has_warned = true;
+      job.warnings.push_back(
+          fmt::format("{} holds several launches, and only the last counts. To set two side by "
+                      "side, split it and use 'shardwise compare'.",
+                      base_name(log->facts.path)));
+    }
     joined.settings.add_all(run.settings);
     joined.timings.fill_from(run.timings);
     joined.files_not_found.insert(joined.files_not_found.end(), run.files_not_found.begin(),

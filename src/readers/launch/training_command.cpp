@@ -68,7 +68,10 @@ class TrainingCommandReader {
       settings().state(Key::kFramework, "accelerate",
                        begin_launcher("accelerate", program == "accelerate" ? 2 : 1));
     } else if (program == "deepspeed") {
-      settings().state(Key::kFramework, "deepspeed", begin_launcher("deepspeed", 1));
+      Source by_default = begin_launcher("deepspeed", 1);
+      settings().state(Key::kFramework, "deepspeed", by_default);
+      by_default.is_uncertain = true;
+      if (!names_nodes_ && !has_hidden_options_) settings().state(Key::kNodes, 1, by_default);
     } else if (is_listed(program, "fabric lightning") && verb == "run") {
       const Source by_default = begin_launcher(
           "fabric", words_.rest().size() > 2 && words_.rest()[2].text == "model" ? 3 : 2);
@@ -115,10 +118,23 @@ class TrainingCommandReader {
         settings().state(Key::kDistributedType, "multi_gpu", option.source);
       if (option.name == "--nnodes") option.value.erase(0, option.value.find(':') + 1);
       if (is_listed(option.name, "--nproc-per-node --devices --num-gpus")) names_processes_ = true;
-      if (is_listed(option.name, "--nnodes --num-nodes")) names_nodes_ = true;
+      if (is_listed(option.name, "--nnodes --num-nodes --hostfile -H --include -i"))
+        names_nodes_ = true;
+      if (name == "deepspeed" && is_listed(option.name, "--include -i")) included_slots(option);
       if (!option.value.empty()) state(option);
     }
     return source.with_strength(Strength::kDefault);
+  }
+
+  /// DeepSpeed's "a:0,1@b:0,1".
+  void included_slots(const Option& option) {
+    if (option.value.empty() || !is_known(option.value)) return;
+    const std::vector<std::string_view> hosts = split(option.value, '@');
+    settings().state(Key::kNodes, static_cast<int>(hosts.size()), option.source);
+    if (std::ranges::count(option.value, ':') != std::ssize(hosts)) return;
+    settings().state(Key::kProcesses,
+                     static_cast<int>(std::ssize(hosts) + std::ranges::count(option.value, ',')),
+                     option.source);
   }
 
   bool from_variable(Key key, std::string_view name) {

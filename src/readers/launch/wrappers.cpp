@@ -45,8 +45,8 @@ class WrapperReader {
 
  private:
   void skip_to_program() {
-    while (!words_.empty() && !is_launch_program(words_.rest()[0].text) &&
-           !is_assignment(words_.rest()[0].text))
+    while (!words_.empty() && !contains(words_.rest()[0].text, " ") &&
+           !is_launch_program(words_.rest()[0].text) && !is_assignment(words_.rest()[0].text))
       words_.skip();
   }
 

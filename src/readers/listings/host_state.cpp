@@ -103,10 +103,22 @@ class HostListingReader final : public LineReader {
     if (text.starts_with("mlx5_ib ") || text.starts_with("link/infiniband"))
       sign = Sign::kRdmaHardware;
     if (text.starts_with("Hypervisor vendor")) sign = Sign::kVirtualMachine;
-    if (text.starts_with("provider: efa") || (contains(text, "xlarge") && !text.starts_with('#')))
-      sign = Sign::kEfaHardware;
+    if (text.starts_with("provider: efa")) sign = Sign::kEfaHardware;
+    if (contains(text, "xlarge") && !text.starts_with('#')) return instance_type(text, line);
     if (sign) facts_.signs.note(*sign, line.source());
     return sign.has_value();
+  }
+
+  /// It may stand in prose or in a command, so only the word itself is quoted.
+  bool instance_type(std::string_view text, const Line& line) {
+    static const RE2 with_efa(R"((p(?:4de?|5e?n?)\.\d+xlarge))");
+    static const RE2 of_elsewhere(
+        R"((?i)infiniband|roce\b|on-?prem|\b(?:was|were|worked|moved)\b)");
+    Source source = line.source();
+    if (!RE2::PartialMatch(text, with_efa, &source.text) || RE2::PartialMatch(text, of_elsewhere))
+      return false;
+    facts_.signs.note(Sign::kEfaHardware, source);
+    return true;
   }
 
   ListingHost host_;

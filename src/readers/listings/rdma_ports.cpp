@@ -15,18 +15,34 @@ class RdmaPortReader final : public LineReader {
 
   std::vector<std::string_view> keywords() const override {
     std::vector<std::string_view> words = ListingHost::keywords();
-    words.insert(words.end(),
-                 {"CA '", "Infiniband device '", "hca_id:", "CA type:", "vendor_part_id:", "Port ",
-                  "port:", "State:", "state:", "Rate:", "rate:", "Link layer:", "link_layer:",
-                  "active_width:", "active_speed:", "No IB devices", "No InfiniBand devices",
-                  "Failed to get IB devices", "stat of IB device"});
+    words.insert(words.end(), {"CA '",
+                               "Infiniband device '",
+                               "hca_id:",
+                               "CA type:",
+                               "vendor_part_id:",
+                               "Port ",
+                               "port:",
+                               "State:",
+                               "state:",
+                               "Rate:",
+                               "rate:",
+                               "Link layer:",
+                               "link_layer:",
+                               "active_width:",
+                               "active_speed:",
+                               "No IB devices",
+                               "No InfiniBand devices",
+                               "Failed to get IB devices",
+                               "stat of IB device",
+                               "class/infiniband': No such"});
     return words;
   }
 
   bool read(const Line& line) override {
     const std::string_view text = trim(line.body);
-    if (contains_any(text, {"No IB devices found", "No InfiniBand devices",
-                            "Failed to get IB devices", "stat of IB device"})) {
+    if (contains_any(text,
+                     {"No IB devices found", "No InfiniBand devices", "Failed to get IB devices",
+                      "stat of IB device", "class/infiniband': No such"})) {
       facts_.signs.note(Sign::kNoRdmaHardware, line.source());
       facts_.kinds.insert("rdma-ports");
       return true;

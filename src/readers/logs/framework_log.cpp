@@ -200,6 +200,7 @@ class FrameworkLogReader final : public LineReader {
     }
     if (contains(text, "num_local_procs="))
       state(Key::kNodes, std::to_string(count_after(text, "nnodes=")), "nnodes=");
+    if (contains(text, "Unable to find hostfile")) state(Key::kNodes, "1", "Unable");
     if (contains(text, "***** Running training")) state(Key::kFramework, "hf-trainer", "*****");
     if (contains(text, "Distributed environment:"))
       state(Key::kBackend, first_word(text_after(text, "Backend:")));

@@ -28,7 +28,7 @@ std::optional<NcclPrefix> prefix_before(std::string_view text, size_t end) {
     pid_start = at--;
   }
   const size_t host_end = at;
-  while (at > 0 && (is_word_character(text[at - 1]) || text[at - 1] == '-' || text[at - 1] == '.'))
+  while (at > 0 && (is_word_character(text[at - 1]) || contains("-.<>*", text.substr(at - 1, 1))))
     --at;
   const std::optional<std::int64_t> device = leading_integer(text.substr(open + 2));
   if (at == host_end || !device || *device > 255) return {};
@@ -64,8 +64,13 @@ class NcclLogReader final : public LineReader {
          marker != std::string_view::npos;) {
       const size_t start = marker + 10;
       marker = next_marker(text, start);
-      const std::optional<NcclPrefix> next =
+      std::optional<NcclPrefix> next =
           marker == std::string_view::npos ? std::nullopt : prefix_before(text, marker);
+      // The message may end in a word that runs into the host's name.
+      if (prefix && next && !prefix->host.empty() && next->host.ends_with(prefix->host)) {
+        next->start += next->host.size() - prefix->host.size();
+        next->host = prefix->host;
+      }
       const size_t end = next && next->start > start ? next->start : std::min(marker, text.size());
       const bool starts_like_a_message = trim(text).starts_with("NCCL ");
       if (prefix || starts_like_a_message)

@@ -42,7 +42,7 @@ class MessageReader {
     if (message_.starts_with("Trees ")) return;
     if (message_.starts_with("NCCL_")) return variable();
     if (message_.starts_with("NET/")) transport();
-    if (message_.starts_with("Using network ")) {
+    if (message_.starts_with("Using network ") && !trim(text_after(message_, "network ")).empty()) {
       process_.chosen_network = {std::string(trim(text_after(message_, "network "))), source()};
     } else if (message_.starts_with("Connected all rings") && contains(message_, "GDR 0")) {
       if (!host_.no_gpudirect) host_.no_gpudirect = source();
@@ -66,6 +66,7 @@ class MessageReader {
 
   void channel() {
     const std::string_view via = text_after(message_, " via ");
+    if (!process_.ranks) raise(process_.ranks, count_after(via, " nRanks "));  // RCCL adds it.
     if (!via.empty() && !process_.ranks) {
       raise(process_.least_ranks,
             1 + std::max(count_after(message_, " : "), count_after(message_, " -> ")));

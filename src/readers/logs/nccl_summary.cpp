@@ -63,29 +63,33 @@ Network verbs_network(const NcclProcess& process) {
 }
 
 /// A channel's transport outranks "Using network", which outranks a list of devices.
-std::optional<Seen<Network>> network_of(const NcclProcess& process) {
+std::optional<Seen<Network>> network_of(const NcclProcess& process, bool has_ib_peer) {
   const NcclHost& host = process.host;
   const auto& named = process.used_network ? process.used_network : process.chosen_network;
   if (!named) {
     if (host.adapters) return {{verbs_network(process), host.adapters->source}};
+    // NCCL 2.4 lists its sockets before its adapters, and the log may end in between.
+    if (has_ib_peer && !process.signs[Sign::kNoIbDevice]) return {};
     return host.interfaces ? std::optional(Seen{Network::kSocket, host.interfaces->source})
                            : std::nullopt;
   }
   const bool agree =
       process.chosen_network && process.chosen_network->value.starts_with(named->value);
   const Source& source = agree ? process.chosen_network->source : named->source;
-  if (named->value.starts_with("Socket") || process.signs[Sign::kEfaPluginOnTcp])
+  if (named->value.starts_with("gIB") && !host.adapters) return {{Network::kRoce, source}};
+  if (named->value.starts_with("Socket") || named->value.starts_with("FastSocket") ||
+      process.signs[Sign::kEfaPluginOnTcp])
     return {{Network::kSocket, source}};
   if (named->value.starts_with("IB") || host.adapters) return {{verbs_network(process), source}};
   if (process.signs[Sign::kEfaPluginWorking]) return {{Network::kEfa, source}};
   return {};
 }
 
-void merge_into(NcclHost& host, const NcclProcess& process) {
+void merge_into(NcclHost& host, const NcclProcess& process, bool has_ib_peer) {
   host.name = process.host.name;
   // A process that logged only a channel does not know its adapters' link layer.
   if (!host.network || (!host.adapters && process.host.adapters))
-    host.network = network_of(process);
+    host.network = network_of(process, has_ib_peer);
   host.fill_from(process.host);
 }
 
@@ -120,11 +124,14 @@ void count_nodes(NcclRun& run, const std::vector<NcclProcess>& processes) {
       run.hosts, [](auto& h) { return h.variables.contains("NCCL_SHM_DISABLE"); });
   const bool uses_network = run.signs[Sign::kLinkThroughNetwork] && !skips_shared_memory;
   constexpr int kUsualMostGpus = 8;
-  if (seen == ranks || (hosts > 1 && ranks <= hosts * kUsualMostGpus)) {
+  // A few nodes hold 16 GPUs, and would show it by channels that all stay inside.
+  const bool needs_nodes = ranks > (run.signs[Sign::kLinkPeerToPeer] ? 2 : 1) * kUsualMostGpus;
+  if (ranks > 0 && (seen == ranks || (hosts > 1 && ranks <= hosts * kUsualMostGpus))) {
     run.nodes = {hosts, source};
   } else if (per_host == kUsualMostGpus && ranks % per_host == 0 && ranks > 0) {
     run.nodes = {ranks / per_host, run.ranks->source};
-  } else if (hosts > 1 || uses_network || ranks > 2 * kUsualMostGpus) {
+  } else if (hosts > 1 || uses_network || needs_nodes) {
+    if (ranks == 0 && hosts > 1) run.nodes = {hosts, {.is_uncertain = true}};
     run.signs.note(Sign::kSpansNodes,
                    uses_network ? *run.signs[Sign::kLinkThroughNetwork] : source);
   } else if (ranks > 0 && ranks <= kUsualMostGpus &&
@@ -146,8 +153,10 @@ NcclRun summarise_last_launch(std::vector<NcclProcess> processes) {
   const auto raise = [](std::optional<Seen<int>>& known, const std::optional<Seen<int>>& other) {
     if (other && (!known || other->value > known->value)) known = other;
   };
+  const bool has_ib = std::ranges::any_of(
+      processes, [](auto& process) { return process.host.adapters.has_value(); });
   for (const NcclProcess& process : processes) {
-    merge_into(hosts[process.host.name], process);
+    merge_into(hosts[process.host.name], process, has_ib);
     run.signs.add_all(process.signs);
     run.last_line = std::max(run.last_line, process.last_line);
     raise(run.nodes, process.nodes);

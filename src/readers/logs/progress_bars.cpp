@@ -53,6 +53,12 @@ struct Bar {
   Drawing last;
   int drawings = 0;
   bool counts_micro_batches = false;
+  std::int64_t began = 0;  ///< among all drawings of the file, like the next
+  std::int64_t ended = 0;
+  std::int64_t last_line = 0;
+
+  /// tqdm need not draw the last few items.
+  bool is_finished() const { return last.total > 0 && last.count >= 0.9 * last.total; }
 };
 
 class ProgressBarReader final : public LineReader {
@@ -70,7 +76,8 @@ class ProgressBarReader final : public LineReader {
     const std::string_view title = drawing->description;
     const bool is_epoch = title.starts_with("Epoch");
     constexpr size_t kMostBars = 64;
-    if (!(title.empty() || is_epoch || title.starts_with("Train") || title.starts_with("Step")) ||
+    if (!(title.empty() || is_epoch || title.starts_with("Train") || title.starts_with("Step") ||
+          title.starts_with("Iter")) ||
         bars_.size() > kMostBars) {
       return true;
     }
@@ -88,7 +95,12 @@ class ProgressBarReader final : public LineReader {
     bar.rates.add(
         drawing->seconds_per_item, line,
         line.body.substr(line.body.substr(0, line.body.rfind(" [")).find_last_of(" |") + 1));
-    if (bar.drawings++ == 0) bar.first = *drawing;
+    bar.ended = ++drawn_;
+    bar.last_line = line.number;
+    if (bar.drawings++ == 0) {
+      bar.first = *drawing;
+      bar.began = drawn_;
+    }
     bar.last = *drawing;
     return true;
   }
@@ -97,14 +109,8 @@ class ProgressBarReader final : public LineReader {
     if (bars_.empty() || restart_seen_ != facts_.run.restart_line) return;
     facts_.kinds.insert("training-log");
     facts_.is_log = true;
-    // Evaluation draws a bar like the training's own, with another total and for less time.
-    auto found = bars_.find(facts_.run.settings.count(Key::kTotalSteps));
-    if (found == bars_.end() || found->first == 0) {
-      found = std::ranges::max_element(bars_, {},
-                                       [](const auto& entry) { return entry.second.last.elapsed; });
-    }
-    const bool has_barely_begun = found->second.drawings < 3 && finished_epoch_.drawings >= 3;
-    const Bar& bar = has_barely_begun ? finished_epoch_ : found->second;
+    const Bar& found = training_bar();
+    const Bar& bar = found.drawings < 3 && finished_epoch_.drawings >= 3 ? finished_epoch_ : found;
     std::optional<Seen<double>> seconds = bar.rates.typical();
     if (!seconds) return;
     // Elapsed time comes in whole seconds. Lightning's own rate averages the warm-up in.
@@ -124,6 +130,27 @@ class ProgressBarReader final : public LineReader {
   }
 
  private:
+  /// Evaluation draws a bar like the training's own, with another total.
+  const Bar& training_bar() const {
+    const auto stated = bars_.find(facts_.run.settings.count(Key::kTotalSteps));
+    if (stated != bars_.end() && stated->first > 0) return stated->second;
+    const NcclRun& nccl = facts_.run.nccl;
+    const auto claim = [&](const auto& entry) {
+      const Bar& bar = entry.second;
+      const bool is_of_last_launch =
+          nccl.previous_launch_end == 0 || bar.last_line > nccl.last_line;
+      const bool is_nested = std::ranges::any_of(bars_, [&](const auto& other) {
+        const Bar& outer = other.second;
+        return outer.drawings >= 3 && outer.began < bar.began &&
+               (outer.ended > bar.ended || (!outer.is_finished() && bar.is_finished()));
+      });
+      return std::tuple(is_of_last_launch, !is_nested, bar.drawings >= 3 && !bar.is_finished(),
+                        bar.last.elapsed);
+    };
+    return std::ranges::max_element(bars_, {}, claim)->second;
+  }
+
+  std::int64_t drawn_ = 0;
   std::map<double, Bar> bars_;  ///< by their totals
   Bar finished_epoch_;
   std::int64_t restart_seen_ = 0;

@@ -54,7 +54,8 @@ class StepTimerReader final : public LineReader {
             "iter time",
             "SamplesPerSec",
             "time (ms) |",
-            "per iteration (ms)",
+            "per iteration (",
+            "train_speed(",
             ", time ",
             "data_time",
             " data: ",
@@ -155,9 +156,13 @@ class StepTimerReader final : public LineReader {
     if (!contains_any(line.body, {"(step)", "(optimizer.step)"})) return true;
 
     const int steps = count_after(line.body, " step ");
-    const int accumulation = readings_.pending_count > 0
-                                 ? readings_.pending_count
-                                 : to_count(std::round(ratio(*iteration, steps)));
+    // Old versions count iterations from zero.
+    const bool counts_from_zero =
+        contains(line.body, "(optimizer.step)") && to_count(iteration) % std::max(steps, 2) != 0;
+    const int accumulation =
+        readings_.pending_count > 0
+            ? readings_.pending_count
+            : to_count(std::round(ratio(*iteration + (counts_from_zero ? 1 : 0), steps)));
     if (readings_.pending_count > 0 || accumulation == 1) {
       readings_.steps.add(accumulation == 1 ? *seconds : readings_.pending_seconds, line);
     }
@@ -194,6 +199,7 @@ class StepTimerReader final : public LineReader {
   bool whole_step(const Line& line) {
     const std::string_view text = line.body;
     std::optional<double> seconds = seconds_after(text, "per iteration (ms):", 1e-3);
+    if (!seconds) seconds = number_after(text, "per iteration (s):");
     std::optional<double> count = seconds ? number_after(text, "iteration") : std::nullopt;
     if (!seconds && text.starts_with("iter ")) {
       seconds = seconds_after(text, ", time ", 1e-3);
@@ -205,10 +211,18 @@ class StepTimerReader final : public LineReader {
       facts_.run.timings.run_average = {1 / *rate, line.source()};  // It has three decimals.
       return true;
     }
+    // ms-swift's figure is the average so far.
+    if (const double rate = number_after(text, "train_speed(iter/s)':").value_or(0),
+        each = number_after(text, "train_speed(s/it)':").value_or(0);
+        rate + each > 0) {
+      facts_.run.timings.run_average = {rate > 0 ? 1 / rate : each, line.source("train_speed")};
+      return true;
+    }
     if (!seconds && !contains(text, "data")) {
       seconds = seconds_after_any(
-          text, {"step_time:", "step_time=", "step time:", "iter_time:", "dt:",
-                 "train_step_timing in s:", "train_step_timing in s=", "time/step:", "sec/step:"});
+          text,
+          {"step_time:", "step_time=", "step time:", "iter_time:", "dt:", "train_step_timing in s:",
+           "train_step_timing in s=", "train_step_timing in s: [", "time/step:", "sec/step:"});
     }
     if (!seconds) return false;
     if (!count || advance(*count, line)) readings_.steps.add(*seconds, line);
@@ -226,7 +240,9 @@ class StepTimerReader final : public LineReader {
                           "  time:", ", time:", "| time:", "time:", "time=", "Time ", "Time:"})
              : std::nullopt;
     if (!total) return false;
-    if (*data > *total || contains_any(text, {"Test:", "(val)", "Val:", "Eval"})) return true;
+    if (*data > *total ||
+        contains_any(text, {"Test:", "Test ", "(test)", "(val)", "Val:", "Valid", "Eval"}))
+      return true;
     readings_.steps.add(*total, line);
     readings_.data_shares.add(std::max(ratio(*data, *total), 1e-9), line);
     return true;

@@ -142,7 +142,9 @@ class PythonReader {
   void helper() {
     const std::string_view name = call_->name();
     if (name == "CPUOffloadPolicy") state(Key::kOffloadParameters, "true");
-    if (name == "init_process_group")
+    if (name == "init" && has("runtime_env")) ray_variables();
+    if (name == "ScalingConfig") state(Key::kUsesGpus, literal("use_gpu"));
+    if (is_listed(name, "init_process_group TorchConfig"))
       state(Key::kBackend, literal(has("backend") ? "backend" : "0"));
     if (name == "set_detect_anomaly") state(Key::kDetectAnomaly, literal("0"));
     if (name == "detect_anomaly") state(Key::kDetectAnomaly, "true");
@@ -164,6 +166,14 @@ class PythonReader {
       variable(literal("0"), literal("1"), Strength::kDefault);
     if (name == "cuda" || contains(written("0"), "cuda") || call_->callee.starts_with("torch.cuda"))
       state(Key::kUsesGpus, "true");
+  }
+
+  void ray_variables() {
+    static const RE2 entry(R"re(["'](\w+)["']\s*:\s*["']([^"']*)["'])re");
+    const std::string_view text = written("runtime_env");
+    re2::StringPiece rest(text.data(), text.size());
+    for (std::string name, value; RE2::FindAndConsume(&rest, entry, &name, &value);)
+      stated_.set_variable(name, value, source(name, Strength::kCommandLine));
   }
 
   void assignment() {

@@ -24,7 +24,8 @@ constexpr std::pair<Key, std::string_view> kSpellings[] = {
     {Key::kZeroStage, "zero_optimization.stage zero_stage zero_optimization_stage"},
     {Key::kZeroPartitionSize, "zero_hpz_partition_size mics_shard_size"},
     {Key::kShardDegree,
-     "data_parallel_shard_degree parallelism_config_dp_shard_size dp_shard_size"},
+     "data_parallel_shard_degree training.data_parallel_degree parallelism_config_dp_shard_size "
+     "dp_shard_size"},
     {Key::kReplicateDegree,
      "data_parallel_replicate_degree parallelism_config_dp_replicate_size dp_replicate_size"},
     {Key::kTensorParallel,
@@ -44,6 +45,7 @@ constexpr std::pair<Key, std::string_view> kSpellings[] = {
      "enable_cpu_offload cpu_offload fsdp_cpu_offload"},
     {Key::kPrecision, "^precision"},
     {Key::kMixedPrecision, "^mixed_precision ^amp"},
+    {Key::kAutocast, "torch_autocast.enabled amp.enabled"},
     {Key::kBf16, "^bf16 bf16.enabled bfloat16.enabled pure_bf16 bfloat16_enabled"},
     {Key::kFp16, "^fp16 fp16.enabled fp16_enabled ^use_fp16"},
     {Key::kTf32, "^tf32"},

@@ -35,6 +35,7 @@ enum class Key : std::uint8_t {
   kGpuName,
   kEfaLibraries,
   kEfaDevices,
+  kRdmaDevices,
   kUsesGpus,
   // Sharding
   kDistributedType,
@@ -58,6 +59,7 @@ enum class Key : std::uint8_t {
   // Types
   kPrecision,
   kMixedPrecision,
+  kAutocast,
   kBf16,
   kFp16,
   kTf32,

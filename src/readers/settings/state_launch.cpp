@@ -73,7 +73,11 @@ void state_launcher(const Settings& settings, Launch& launch) {
     if (settings.word(Key::kLauncher) == name)
       launch.launcher.state(launcher, settings.source(Key::kLauncher));
   }
-  state_first(launch.nodes, {counted_setting(settings, Key::kNodes)});
+  // DeepSpeed runs on one node only if no hostfile lies where it looks by default.
+  const Count nodes = counted_setting(settings, Key::kNodes);
+  const bool is_mere_default =
+      nodes && nodes->source.is_uncertain && nodes->source.strength == Strength::kDefault;
+  if (!is_mere_default || !launch.allocated_nodes.value()) state_first(launch.nodes, {nodes});
   state_first(launch.processes_per_node, {counted_setting(settings, Key::kProcessesPerNode)});
   state_first(launch.processes,
               {counted_setting(settings, Key::kProcesses),
@@ -130,6 +134,7 @@ void state_launch(const Settings& settings, Job& job) {
     job.gpu_name.state(*settings[Key::kGpuName].value(), settings.source(Key::kGpuName));
   for (const auto& [key, sign] : {std::pair{Key::kEfaLibraries, Sign::kEfaLibraries},
                                   {Key::kEfaDevices, Sign::kEfaHardware},
+                                  {Key::kRdmaDevices, Sign::kRdmaHardware},
                                   {Key::kUsesGpus, Sign::kUsesGpus},
                                   {Key::kDetectAnomaly, Sign::kAnomalyDetection}}) {
     if (settings.flag(key) == true) job.signs.note(sign, settings.source(key));

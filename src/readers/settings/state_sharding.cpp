@@ -149,6 +149,8 @@ class ShardingStater {
       const int number = settings_.count(key);
       std::optional<Strategy> strategy =
           parse_strategy(number >= 1 && number <= 5 ? kNumbered[number - 1] : settings_.word(key));
+      if (!strategy && key == Key::kShardingStrategy)
+        strategy = parse_strategy(settings_.word(key) + "_shard");
       if (!strategy && settings_.flag(key) && job_.framework.value() != Framework::kTorchtitan) {
         strategy = *settings_.flag(key) ? Strategy::kFullShard : Strategy::kShardGradOp;
       }

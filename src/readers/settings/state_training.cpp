@@ -86,6 +86,7 @@ void state_precision(const Settings& settings, Job& job) {
                             : precision_dtype(settings.word(key));
     if (is_half(dtype)) return job.precision.state(dtype, settings.source(key));
   }
+  if (settings.flag(Key::kAutocast) == true) return;
   const auto is_fp32 = [&](Key key) { return precision_dtype(settings.word(key)) == Dtype::kFp32; };
   const bool are_both_off =
       settings.flag(Key::kBf16) == false && settings.flag(Key::kFp16) == false;

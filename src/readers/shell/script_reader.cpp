@@ -13,6 +13,15 @@
 namespace shardwise {
 namespace {
 
+/// A script that trains often goes on to evaluate or convert, and on one node.
+std::tuple<CommandRole, bool, bool> claim_of(const TrainingCommand& command) {
+  const std::string& name = command.script;
+  const bool is_chore =
+      !contains(name, "train") && contains_any(name, {"eval", "test", "infer", "generat", "predict",
+                                                      "convert", "merge", "prep"});
+  return {command.role, !is_chore, command.stated.settings.has(Key::kIsSpread)};
+}
+
 class Shell final : public ShellActions {
  public:
   explicit Shell(const FindScript& find_script) : find_script_(find_script) {}
@@ -235,7 +244,7 @@ class Shell final : public ShellActions {
       read_wrappers(words, outer_, variables_);
       if (words.empty()) return;
       const bool is_shell = is_listed(words.program(), "bash sh zsh");
-      bool is_inline = false;
+      bool is_inline = is_listed(first, "ssh pdsh") && contains(words.rest()[0].text, " ");
       for (words.skip(is_shell ? 1 : 0); is_shell && words.at_option(); words.skip()) {
         is_inline |= !words.program().starts_with("--") && contains(words.program(), "c");
       }
@@ -258,8 +267,8 @@ class Shell final : public ShellActions {
   void consider(TrainingCommand command, Truth runs) {
     if (command.role == CommandRole::kNone) return;
     has_run_program_ = true;
-    if (command.role < outcome_.launch.role) return;
     command.stated.settings.add_all(outer_);
+    if (claim_of(command) < claim_of(outcome_.launch)) return;
     state_environment(command.stated, false);
     // Of two launches under conditions, either may be the one that ran.
     if (runs != Truth::kYes && command.role == outcome_.launch.role) {

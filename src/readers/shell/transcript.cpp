@@ -1,5 +1,6 @@
 #include "readers/shell/transcript.hpp"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "base/text.hpp"
@@ -48,8 +49,13 @@ std::string commands_in_transcript(const Document& document) {
   for (size_t row = 0; row < rows.size(); ++row) {
     const std::optional<std::string_view> typed = after_prompt(document.rows[row].text);
     const std::string_view text = trim(typed.value_or(document.rows[row].text));
-    if (!typed && !looks_like_command(text)) continue;
-    rows[row] = text;
+    static const RE2 image_variable(R"(ENV +(\w+)(?:=| +)(.*))");  // in a Dockerfile
+    std::string name;
+    std::string value;
+    const bool is_of_image =
+        text.starts_with("ENV ") && RE2::FullMatch(text, image_variable, &name, &value);
+    if (!typed && !is_of_image && !looks_like_command(text)) continue;
+    rows[row] = is_of_image ? fmt::format("export {}={}", name, value) : text;
     const bool is_traced = trim(document.rows[row].text).starts_with('+');
     has_exports |= !typed && text.starts_with("export ");
     // A trace prints a command's own variables on lines of their own.

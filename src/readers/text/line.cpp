@@ -36,13 +36,19 @@ Prefix bracketed_prefix(std::string_view text) {
   return {};
 }
 
-/// " 12: " of srun, "node-3: " of pdsh, "train-1  | " of Compose, and Docker's time stamps.
+/// " 12: " of srun, "node-3: " of pdsh, "train-1  | " of Compose, "node.site 12: " of PALS, and
+/// Docker's time stamps.
 Prefix word_prefix(std::string_view text) {
   const size_t start = std::min(text.find_first_not_of(' '), text.size());
   const size_t end = skip_while(
       text, start, [](char c) { return is_lower(c) || is_digit(c) || c == '-' || c == '.'; });
   const std::string_view word = text.substr(start, end - start);
   const std::string_view after = text.substr(end);
+  if (after.size() > 3 && after[0] == ' ' && start == 0 && contains(word, ".") &&
+      is_lower(word[0])) {
+    const size_t rank_end = skip_while(after, 1, is_digit);
+    if (rank_end > 1 && after.substr(rank_end).starts_with(": ")) return {end + rank_end + 2, word};
+  }
   if (word.empty() || !is_digit(word.back()) || start > 4) return {};
   if (after.starts_with(": ") || after == ":") {
     const bool is_number = skip_while(word, 0, is_digit) == word.size();

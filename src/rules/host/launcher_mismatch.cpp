@@ -46,11 +46,13 @@ std::string launcher_fix(const Job& job, int nodes, int gpus) {
       return fmt::format("start fabric on each node with --num-nodes {} --devices {}.", nodes,
                          gpus);
     case Launcher::kDeepSpeed:
-      return fmt::format("give deepspeed --hostfile with a line 'HOST slots={}' for each node.",
-                         gpus);
+      return fmt::format(
+          "point deepspeed --hostfile at a file that exists, with a line 'HOST slots={}' for each "
+          "node.",
+          gpus);
     default:
       return fmt::format(
-          "start one task for each GPU: --ntasks-per-node={} in place of --ntasks. For Lightning, "
+          "start one task for each GPU: --ntasks-per-node={} and no --ntasks. For Lightning, "
           "also set num_nodes={} and devices={}.",
           gpus, nodes, gpus);
   }

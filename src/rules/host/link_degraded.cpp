@@ -65,9 +65,9 @@ std::optional<Finding> check_ports(const Job& job) {
                                port->host, format_link_rate(port->gigabits * kBytesPerGigabit),
                                format_link_rate(slow->peer->gigabits * kBytesPerGigabit)),
         .evidence = {quoted(port->source), quoted(slow->peer->source)},
-        .fix =
-            "run without that node (sbatch --exclude=NODE), and ask the administrators to reseat "
-            "or replace the cable or the card.",
+        .fix = "run without " + port->host +
+               " (sbatch --exclude=NODE), and ask the administrators to reseat "
+               "or replace the cable or the card.",
         .confirm =
             "see whether other nodes have it too: srun --ntasks-per-node=1 --label ibstatus " +
             port->device};

@@ -93,14 +93,13 @@ class LinkJudge {
     const bool is_cleared = pace_.measured_rate && !is_explained &&
                             job_.nccl_hosts.empty() == job_.hardware.benchmarks.empty();
     // These slow a job on any number of nodes, and the model knows nothing of them.
-    const bool has_rival =
-        job_.is_baseline_spread
-            ? context_.cause_of_slow_link().empty()
-            : !pace_.slowdown &&
-                  !context_
-                       .first_serious({"launch-blocking", "debug-overhead", "cpu-starved",
-                                       "p2p-disabled", "straggler", "launcher-mismatch"})
-                       .empty();
+    const bool has_other_fault =
+        !context_
+             .first_serious({"launch-blocking", "debug-overhead", "cpu-starved", "p2p-disabled",
+                             "straggler", "launcher-mismatch"})
+             .empty();
+    const bool has_rival = job_.is_baseline_spread ? context_.cause_of_slow_link().empty()
+                                                   : !pace_.slowdown && has_other_fault;
     if (!is_explained && (is_cleared || has_rival ||
                           (pace_.measured_rate && pace_.measured_rate->value > kSlowForAnyJob)))
       return false;
@@ -108,10 +107,10 @@ class LinkJudge {
     constexpr double kManyTimes = 3;
     const bool is_against_one_node =
         pace_.slowdown && job_.baseline_step_seconds.value() && pace_.slowdown->value >= kManyTimes;
-    const bool is_proven =
-        is_explained || is_against_one_node || context_.serious("socket-fallback") != nullptr;
+    const bool is_proven = is_explained || (is_against_one_node && !has_other_fault) ||
+                           context_.serious("socket-fallback") != nullptr;
     finding_.severity = is_proven ? Severity::kCause : Severity::kSuspect;
-    if (excess > 0) finding_.seconds_lost = excess;
+    if (excess > 0 && (is_proven || !has_other_fault)) finding_.seconds_lost = excess;
     finding_.summary =
         is_explained ? known_text() + ", too little for this job"
         : pace_.implied_rate
@@ -216,7 +215,8 @@ class LinkJudge {
                                                 : "train on one node if the model fits");
     const std::string send_less = fmt::format("{}.", fmt::join(ways, ", or "));
     if (lacks_rdma(job_) || socket_use(job_))
-      return "move to nodes with InfiniBand, RoCE or EFA. Until then, send less for each sample: " +
+      return "use InfiniBand, RoCE or EFA, on other nodes if 'ibv_devinfo' finds none on these. "
+             "Until then, send less for each sample: " +
              send_less;
     if (uses_rdma(job_))
       return "check in NCCL's INFO log that 'NET/' lines list every adapter and that channels end "

@@ -43,10 +43,10 @@ std::optional<Finding> check_stated_cpu_offload(const RuleContext& context) {
     finding.seconds_lost = share->value * *context.pace.step_seconds;
     finding.basis = Basis::kMeasured;
   }
-  finding.fix = fmt::format(
-      "turn offloading off at {}. {}", fmt::join(places, " and "),
-      fits ? "The job should then still fit in memory."
-           : "That costs GPU memory: check with 'shardwise plan' and --gpu that it fits.");
+  finding.fix =
+      fmt::format("turn offloading off at {}. {}", fmt::join(places, " and "),
+                  fits ? "The job should then still fit in memory."
+                       : "That costs GPU memory: check with 'shardwise plan' that it fits.");
   return finding;
 }
 

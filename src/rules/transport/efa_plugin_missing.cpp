@@ -34,6 +34,9 @@ std::optional<Finding> check_efa_plugin_missing(const RuleContext& context) {
                        "or /opt/amazon/aws-ofi-nccl/lib) and /opt/amazon/efa/lib on "
                        "LD_LIBRARY_PATH. The log should then say 'Selected provider is efa'.",
       .confirm = "inside the job's container: fi_info -p efa"};
+  if (job.launch.launcher.value() == Launcher::kDeepSpeed)
+    finding.fix +=
+        " DeepSpeed passes LD_LIBRARY_PATH and FI_* on to other nodes only from .deepspeed_env.";
   if (const std::optional<SetVariable> off =
           find_variable(job, "NCCL_NET_PLUGIN", [](auto value) { return value == "none"; })) {
     finding.evidence = off->evidence();

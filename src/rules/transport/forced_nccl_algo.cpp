@@ -14,6 +14,14 @@ bool is_narrow(std::string_view value) {
          std::ranges::count(value, ',') < 1;
 }
 
+/// Google's recipes for its TCP plugins prescribe the ring.
+bool uses_google_plugin(const Job& job) {
+  return std::ranges::any_of(job.environment, [](const auto& entry) {
+    return contains_any(entry.first + entry.second.value().value_or(""),
+                        {"TCPX", "FASTRAK", "FasTrak"});
+  });
+}
+
 struct Forced {
   SetVariable variable;
   std::string_view effect;
@@ -43,7 +51,7 @@ std::optional<Forced> find_forced(const Job& job) {
                     "2.24 on it makes them fail"};
     const bool is_benchmark = !job.hardware.benchmarks.empty() && !job.signs[Sign::kTrained];
     return Forced{*algorithm, "stops NCCL from picking the fastest algorithm for each size",
-                  name == "ring" && (gathers || is_benchmark)};
+                  name == "ring" && (gathers || is_benchmark || uses_google_plugin(job))};
   }
   if (auto off = find_variable(job, "NCCL_NVLS_ENABLE", [](auto value) { return value == "0"; })) {
     return Forced{

@@ -59,7 +59,7 @@ std::optional<Finding> check_misspelt_variable(const RuleContext& context) {
     if (!variable || variable->is_logged() || !lower_case(name).starts_with("nc")) continue;
     const std::optional<std::string_view> meant = meant_name(name, names);
     if (!meant) continue;
-    typos.push_back(name);
+    typos.push_back(fmt::format("{} (NCCL_{}?)", name, *meant));
     corrections.push_back(fmt::format("NCCL_{} at {}", *meant, place_of(variable->source)));
     finding.evidence.push_back(quoted(variable->source));
   }

@@ -11,17 +11,25 @@ std::optional<Finding> check_socket_fallback(const RuleContext& context) {
   const Job& job = context.job;
   const std::optional<Source> socket = socket_use(job);
   // A flag states what the user already knows.
-  if (!socket || socket->strength == Strength::kFlag || spread_of(job) != Spread::kSeveralNodes)
+  if (!socket || socket->strength == Strength::kFlag || spread_of(job) == Spread::kOneNode)
     return {};
+  if (spread_of(job) == Spread::kUnknown) {
+    return Finding{.summary =
+                       "NCCL chose TCP, which is harmless on one node and slow across several; "
+                       "pass --nodes to have it judged",
+                   .evidence = {quoted(*socket)},
+                   .fix = "nothing, if the job has one node."};
+  }
   Finding finding{
       .evidence = {quoted(*socket)},
       .caused_by = context.first_serious(
           {"ib-disabled", "rdma-libs-missing", "efa-plugin-missing", "hca-filter-mismatch"})};
   if (lacks_rdma(job)) {
     finding.summary =
-        "traffic between nodes goes over TCP, and the listings show no RDMA adapter that could "
-        "carry it";
-    finding.fix = "nothing in NCCL's settings will change this.";
+        "traffic between nodes goes over TCP, and nothing given points to an RDMA adapter";
+    finding.fix =
+        "if 'ibv_devinfo' on a compute node finds none either, no setting of NCCL will change "
+        "this.";
     return finding;
   }
   const std::optional<Source> hardware = rdma_hardware(job);
@@ -29,8 +37,7 @@ std::optional<Finding> check_socket_fallback(const RuleContext& context) {
   finding.summary = fmt::format("traffic between nodes goes over TCP{}",
                                 hardware ? ", although the machines have RDMA adapters" : "");
   if (!finding.caused_by.empty()) {
-    finding.fix = fmt::format("mend {}; the log should then no longer say 'Using network Socket'.",
-                              finding.caused_by);
+    finding.fix = fmt::format("mend {}; NCCL should then log an RDMA network.", finding.caused_by);
     return finding;
   }
   const std::optional<Source>& refusal = job.signs[Sign::kIbOpenFailed]

@@ -60,6 +60,15 @@ std::optional<Finding> check_wrong_interface(const RuleContext& context) {
       finding.severity = Severity::kSuspect;
       finding.summary = fmt::format("NCCL sends over {}, which is a virtual interface", names[0]);
       finding.evidence = {quoted(source)};
+      const auto real = std::ranges::find_if(
+          choices, [](auto& other) { return !is_virtual_interface(other.value[0]); });
+      if (is_logged && real != choices.end()) {
+        finding.severity = Severity::kCause;
+        finding.summary += fmt::format(", on some hosts; others use {}", real->value[0]);
+        finding.evidence.push_back(quoted(real->source));
+        if (listed.empty())
+          finding.fix = fmt::format("set NCCL_SOCKET_IFNAME={} on every node.", real->value[0]);
+      }
       return finding;
     }
   }
