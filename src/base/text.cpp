@@ -1,6 +1,5 @@
 #include "base/text.hpp"
 
-#include <charconv>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -56,12 +55,6 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     pieces.push_back(text.substr(0, end));
   }
   return pieces;
-}
-
-std::optional<std::int64_t> leading_integer(std::string_view text) {
-  std::int64_t value = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return {};
-  return value;
 }
 
 size_t utf8_length(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -35,7 +36,11 @@ std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// The integer that `text` starts with.
-std::optional<std::int64_t> leading_integer(std::string_view text);
+inline std::optional<std::int64_t> leading_integer(std::string_view text) {
+  std::int64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return {};
+  return value;
+}
 
 /// The length of the well-formed UTF-8 character at the start of `text`, or zero.
 size_t utf8_length(std::string_view text);

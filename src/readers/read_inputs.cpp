@@ -40,10 +40,11 @@ bool is_binary(std::string_view head) {
   return 100 * odd > std::ssize(head) || head.substr(0, 256).find('\0') != std::string_view::npos;
 }
 
-Content read_text_content(const std::string& path, PeekableSource& content, bool named) {
+Content read_text_content(const std::string& path, PeekableSource& content, bool named,
+                          int threads) {
   Content result = unread({.path = path, .kind = "text", .status = InputStatus::kRead});
-  TextInput& text = result.text.emplace(
-      TextInput{.named = named, .facts = read_text(path, content, named, result.input.note)});
+  TextInput& text = result.text.emplace(TextInput{
+      .named = named, .facts = read_text(path, content, named, threads, result.input.note)});
   if (!result.input.note.empty()) result.input.status = InputStatus::kPartial;
   text.documents = split_documents(text.facts);
   return result;
@@ -79,7 +80,7 @@ Content read_content(const std::string& path, PeekableSource& content, bool name
                    .note = "documentation, whose examples are not this run's",
                    .bystander = true});
   }
-  return read_text_content(path, content, named);
+  return read_text_content(path, content, named, threads);
 }
 
 std::vector<Content> read_file(const InputFile& file, int threads, ByteCounter& counter) {

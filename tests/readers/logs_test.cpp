@@ -210,5 +210,15 @@ TEST(TrainingLogs, OldLitgptCountsFromZero) {
   EXPECT_EQ(read_files({{"log", log}}).accumulation.value(), 32);
 }
 
+TEST(LargeLogs, KeepTheirLineNumbersAcrossBlocks) {
+  for (const char* filler : {"\x1b[1msome\x1b[0m chatter\r\n", "a\rredrawn line\n"}) {
+    std::string log = nccl_lines(0, {});
+    for (int line = 0; line < 150'000; ++line) log += filler;
+    log += std::string(600'000, 'x') + "\n" + nccl_lines(0, {"Using network Socket"});
+    EXPECT_EQ(finding_of(diagnose_files({{"log", log}}), "socket-fallback").evidence[0].line,
+              150'003);
+  }
+}
+
 }  // namespace
 }  // namespace shardwise::testing

@@ -17,8 +17,8 @@ struct NcclPrefix {
 
 /// Reads "host:pid:tid [device]" backwards from `end`. A warning has its source file in between.
 std::optional<NcclPrefix> prefix_before(std::string_view text, size_t end) {
-  const size_t open = text.substr(0, end).rfind(" [");
-  if (open == std::string_view::npos) return {};
+  const size_t open = text.substr(0, end).rfind('[') - 1;
+  if (open >= end || text[open] != ' ') return {};
   size_t at = open;
   size_t pid_start = 0;
   for (int field = 0; field < 2; ++field) {

@@ -11,6 +11,7 @@ namespace {
 /// One drawing of a tqdm bar: "Epoch 0:  12%|#2   | 120/1000 [08:04<59:14,  4.04s/it, ...]".
 struct Drawing {
   std::string_view description;
+  std::string_view figures;
   double count = 0;
   double total = 0;
   double elapsed = 0;
@@ -20,26 +21,34 @@ struct Drawing {
 
 /// Reads the last drawing on the line, which is the only one unless carriage returns were lost.
 std::optional<Drawing> parse_drawing(std::string_view text) {
-  const size_t slow = text.rfind("s/it");
-  const size_t fast = text.rfind("it/s");
-  const bool is_slow =
-      fast == std::string_view::npos || (slow != std::string_view::npos && slow > fast);
-  const size_t unit = is_slow ? slow : fast;
-  const size_t open = text.substr(0, unit).rfind(" [");
-  if (unit == std::string_view::npos || open == std::string_view::npos) return {};
+  // A log may hold millions of drawings, so every search is for one character.
+  size_t slash = text.size();
+  bool is_slow = false;
+  do {
+    slash = text.substr(0, slash).rfind('/');
+    if (slash == std::string_view::npos || slash < 2) return {};
+    is_slow = text.substr(slash - 1, 4) == "s/it";
+  } while (!is_slow && text.substr(slash - 2, 4) != "it/s");
+  const size_t unit = slash - (is_slow ? 1 : 2);
+  const size_t open = text.substr(0, unit).rfind('[') - 1;
+  if (open >= unit || text[open] != ' ') return {};
   const std::string_view inside = text.substr(open + 2, unit - open - 2);
-  const size_t counts = text.substr(0, open).find_last_of(" |") + 1;
+  size_t counts = open;
+  while (counts > 0 && text[counts - 1] != ' ' && text[counts - 1] != '|') --counts;
   std::string_view rest;
   const std::optional<double> count = leading_number(text.substr(counts, open - counts), &rest);
-  const std::optional<double> elapsed =
-      clock_duration(inside.substr(0, inside.find_first_of("<,")));
+  const std::optional<double> elapsed = clock_duration(inside);
   const std::optional<double> rate = leading_number(inside.substr(inside.rfind(',') + 1));
   if (!count || !elapsed || !(rate > 0)) return {};
 
-  std::string_view description = text.substr(0, std::min(text.substr(0, open).rfind("%|"), counts));
+  std::string_view description = text.substr(0, std::min(text.substr(0, open).rfind('%'), counts));
   description.remove_prefix(description.rfind(']') + 1);
-  description = trim(description.substr(0, description.find_last_not_of("0123456789 :") + 1));
+  while (!description.empty() &&
+         (is_digit(description.back()) || description.back() == ' ' || description.back() == ':'))
+    description.remove_suffix(1);
+  description = trim(description);
   return Drawing{description,
+                 text.substr(counts),
                  *count,
                  rest.starts_with('/') ? leading_number(rest.substr(1)).value_or(0) : 0,
                  *elapsed,
@@ -49,7 +58,7 @@ std::optional<Drawing> parse_drawing(std::string_view text) {
 
 struct Bar {
   Samples rates;
-  Drawing first;  ///< its descriptions are not kept
+  Drawing first;  ///< its views are not kept alive
   Drawing last;
   int drawings = 0;
   bool counts_micro_batches = false;
@@ -92,9 +101,7 @@ class ProgressBarReader final : public LineReader {
     }
     if (drawing->count <= bar.last.count) return true;
     bar.counts_micro_batches = is_epoch;
-    bar.rates.add(
-        drawing->seconds_per_item, line,
-        line.body.substr(line.body.substr(0, line.body.rfind(" [")).find_last_of(" |") + 1));
+    bar.rates.add(drawing->seconds_per_item, line, drawing->figures);
     bar.ended = ++drawn_;
     bar.last_line = line.number;
     if (bar.drawings++ == 0) {

@@ -18,11 +18,13 @@ class KeywordIndex {
  private:
   struct Entry {
     std::string_view keyword;
+    std::uint32_t word = 0;  ///< its first four bytes
     std::uint32_t mask = 0;
     std::uint16_t next = 0;
   };
   static constexpr int kHashBits = 13;
-  static size_t hash(const char* four_bytes);
+  static std::uint32_t word_at(const char* four_bytes);
+  static size_t hash(std::uint32_t word) { return (word * 0x9E3779B1U) >> (32 - kHashBits); }
 
   /// For each hash of a keyword's first four bytes, a chain through `entries_`; zero ends it.
   std::vector<std::uint16_t> first_ = std::vector<std::uint16_t>(size_t{1} << kHashBits);

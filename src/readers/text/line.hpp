@@ -15,6 +15,7 @@ struct Line {
   std::string_view label;  ///< the task or host that the prefix names
   std::int64_t number = 0;
   const std::string* path = nullptr;
+  std::uint32_t keywords = 0;  ///< the masks of those in `body`
 
   /// The line as evidence of what a run or a tool printed, quoted from `from` on.
   Source source(std::string_view from = {}) const;

@@ -1,96 +1,160 @@
 #include "readers/text/line_splitter.hpp"
 
+#include <algorithm>
+#include <condition_variable>
 #include <cstring>
+#include <exception>
+#include <mutex>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 
 namespace shardwise {
 namespace {
 
-constexpr char kEscape = '\x1b';
-
-/// Drops control sequences: ESC, "[", parameters, and one final letter.
-std::string_view without_escapes(std::string_view text, std::string& storage) {
-  size_t escape = text.find(kEscape);
-  if (escape == std::string_view::npos) return text;
-  storage.clear();
-  for (; escape != std::string_view::npos; escape = text.find(kEscape)) {
-    storage += text.substr(0, escape);
-    size_t end = escape + 1;
-    if (end < text.size() && text[end] == '[') {
-      for (++end; end < text.size() && text[end] >= ' ' && text[end] < '@';) ++end;
-      ++end;
+/// Drops control sequences in place: ESC, "[", parameters, and one final letter.
+std::string_view without_escapes(char* text, size_t size) {
+  char* const end = text + size;
+  char* kept = static_cast<char*>(std::memchr(text, '\x1b', size));
+  if (kept == nullptr) return {text, size};
+  for (const char* at = kept; at < end; ++at) {
+    if (*at != '\x1b') {
+      *kept++ = *at;
+    } else if (at + 1 < end && at[1] == '[') {
+      for (at += 2; at < end && *at >= ' ' && *at < '@';) ++at;
+      if (at == end) break;
     }
-    text.remove_prefix(std::min(end, text.size()));
   }
-  return storage += text;
+  return {text, static_cast<size_t>(kept - text)};
 }
 
-class Splitter {
- public:
-  Splitter(const std::string& path, const std::function<bool(const Line&)>& visit) : visit_(visit) {
-    line_.path = &path;
-    line_.number = 1;
-  }
+/// Whole lines of the text. Their numbers count from the block's start, from zero.
+struct Block {
+  std::string text;
+  std::vector<Line> lines;
+  std::int64_t line_feeds = 0;
 
-  /// Returns how much of `text` it used, which is all of it at the end of the input.
-  size_t split(std::string_view text, bool is_end) {
-    size_t start = 0;
-    for (size_t feed = 0; goes_on_ && (feed = text.find('\n', start)) != std::string_view::npos;) {
-      emit_pieces(text.substr(start, feed - start));
-      ++line_.number;
+  void split(const KeywordIndex& index) {
+    lines.clear();
+    line_feeds = 0;
+    const std::string_view whole = text;
+    for (size_t start = 0; start < whole.size();) {
+      const size_t feed = std::min(whole.find('\n', start), whole.size());
+      size_t end = feed;
+      while (end > start && whole[end - 1] == '\r') --end;
+      for (size_t redraw = 0; start <= end; start = redraw + 1) {
+        redraw = std::min(whole.substr(0, end).find('\r', start), end);
+        Line& line = lines.emplace_back(
+            Line{.raw = without_escapes(&text[start], redraw - start), .number = line_feeds});
+        strip_prefixes(line);
+        line.keywords = index.find(line.body);
+      }
+      line_feeds += feed < whole.size() ? 1 : 0;
       start = feed + 1;
     }
-    std::string_view rest = text.substr(start);
-    if (!is_end && text.size() - start < kLongestLine) return start;
-    if (const size_t redraw = rest.rfind('\r'); !is_end && redraw != std::string_view::npos) {
-      rest = rest.substr(0, redraw + 1);
-    }
-    if (!rest.empty()) emit_pieces(rest);
-    return start + rest.size();
   }
+};
 
-  bool goes_on() const { return goes_on_; }
+/// Threads take blocks in turn, split them side by side, and visit their lines in order.
+class LinePipeline {
+ public:
+  LinePipeline(const std::string& path, ByteSource& source, const KeywordIndex& index,
+               const LineVisitor& visit)
+      : path_(path), source_(source), index_(index), visit_(visit) {}
+
+  void run(int threads) {
+    // Most files end within their first block, and need no thread.
+    Block first;
+    if (pass(first)) {
+      run_on_threads(threads, [&] {
+        for (Block block; pass(block);) {
+        }
+      });
+    }
+    if (failure_) std::rethrow_exception(failure_);
+  }
 
  private:
-  void emit_pieces(std::string_view text) {
-    while (text.ends_with('\r')) text.remove_suffix(1);
-    for (size_t end = 0; goes_on_ && end != std::string_view::npos; text.remove_prefix(end + 1)) {
-      end = text.find('\r');
-      line_.raw = without_escapes(text.substr(0, end), cleaned_);
-      strip_prefixes(line_);
-      goes_on_ = visit_(line_);
+  /// Returns whether more may follow.
+  bool pass(Block& block) {
+    try {
+      std::unique_lock reading(source_mutex_);
+      if (has_ended_) return false;
+      const size_t number = taken_++;
+      const bool has_more = fill(block.text);
+      reading.unlock();
+      block.split(index_);
+      return visit_in_turn(number, block) && has_more;
+    } catch (...) {
+      const std::lock_guard lock(turn_mutex_);
+      is_stopped_ = true;
+      turn_.notify_all();
+      throw;
     }
   }
 
-  const std::function<bool(const Line&)>& visit_;
-  Line line_;
-  std::string cleaned_;
-  bool goes_on_ = true;
+  bool fill(std::string& text) {
+    size_t filled = carried_.size();
+    text.resize(kLongestLine);
+    carried_.copy(text.data(), filled);
+    try {
+      while (filled < text.size() && !has_ended_) {
+        const size_t got = source_.read(std::span<char>(text).subspan(filled));
+        filled += got;
+        has_ended_ = got == 0;
+      }
+    } catch (const InputError&) {
+      failure_ = std::current_exception();
+      has_ended_ = true;
+    }
+    text.resize(filled);
+    const size_t last_break = has_ended_ ? std::string::npos : text.find_last_of("\r\n");
+    const size_t cut = last_break == std::string::npos ? filled : last_break + 1;
+    carried_.assign(text, cut);
+    text.resize(cut);
+    return !has_ended_;
+  }
+
+  bool visit_in_turn(size_t number, Block& block) {
+    std::unique_lock lock(turn_mutex_);
+    turn_.wait(lock, [&] { return is_stopped_ || visited_ == number; });
+    for (Line& line : block.lines) {
+      line.number += first_line_;
+      line.path = &path_;
+      is_stopped_ = is_stopped_ || !visit_(line);
+    }
+    first_line_ += block.line_feeds;
+    ++visited_;
+    turn_.notify_all();
+    return !is_stopped_;
+  }
+
+  const std::string& path_;
+  ByteSource& source_;
+  const KeywordIndex& index_;
+  const LineVisitor& visit_;
+
+  std::mutex source_mutex_;
+  std::string carried_;  ///< the start of a line that the last block cut
+  size_t taken_ = 0;
+  bool has_ended_ = false;
+  std::exception_ptr failure_;
+
+  std::mutex turn_mutex_;
+  std::condition_variable turn_;
+  size_t visited_ = 0;
+  std::int64_t first_line_ = 1;
+  bool is_stopped_ = false;
 };
 
 }  // namespace
 
-void for_each_line(const std::string& path, ByteSource& source,
-                   const std::function<bool(const Line&)>& visit) {
-  Splitter splitter(path, visit);
-  std::vector<char> buffer(kLongestLine);
-  size_t filled = 0;
-  while (splitter.goes_on()) {
-    size_t got = 0;
-    try {
-      got = source.read(std::span<char>(buffer).subspan(filled));
-    } catch (const InputError&) {
-      splitter.split({buffer.data(), filled}, true);
-      throw;
-    }
-    filled += got;
-    const size_t used = splitter.split({buffer.data(), filled}, got == 0);
-    if (got == 0) return;
-    std::memmove(buffer.data(), buffer.data() + used, filled - used);
-    filled -= used;
-  }
+void for_each_line(const std::string& path, ByteSource& source, const KeywordIndex& index,
+                   int threads, const LineVisitor& visit) {
+  // Visiting is about half of the work, and cannot be shared.
+  constexpr int kMostUsefulThreads = 3;
+  LinePipeline(path, source, index, visit).run(std::min(threads, kMostUsefulThreads));
 }
 
 }  // namespace shardwise

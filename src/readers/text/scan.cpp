@@ -8,6 +8,29 @@
 
 namespace shardwise {
 
+namespace {
+
+/// from_chars, with a short cut that is exact: a few digits, over a power of ten.
+std::from_chars_result read_decimal(std::string_view text, double& value) {
+  constexpr size_t kLongest = 15;
+  std::int64_t digits = 0;
+  std::int64_t divisor = 1;
+  size_t at = 0;
+  const auto sees_digit = [&] { return at < text.size() && at < kLongest && is_digit(text[at]); };
+  for (; sees_digit(); ++at) digits = digits * 10 + (text[at] - '0');
+  const bool has_digits = at > 0;
+  if (text.substr(at).starts_with('.')) {
+    for (++at; sees_digit(); ++at, divisor *= 10) digits = digits * 10 + (text[at] - '0');
+  }
+  if (!has_digits || at >= kLongest || (at < text.size() && (text[at] == 'e' || text[at] == 'E'))) {
+    return std::from_chars(text.data(), text.data() + text.size(), value);
+  }
+  value = static_cast<double>(digits) / static_cast<double>(divisor);
+  return {text.data() + at, std::errc()};
+}
+
+}  // namespace
+
 bool is_word_character(char c) {
   return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
@@ -19,13 +42,14 @@ std::optional<double> leading_number(std::string_view text, std::string_view* re
   double value = 0;
   while (true) {
     double part = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), part);
+    const auto [end, error] = read_decimal(text, part);
     if (error != std::errc() || !std::isfinite(part)) return {};
     const std::string_view digits(text.data(), static_cast<size_t>(end - text.data()));
     value = value * 1000 + part;
     text.remove_prefix(digits.size());
-    const bool is_grouped = digits.size() <= 3 && !contains(digits, ".") && text.size() >= 4 &&
-                            text[0] == ',' && std::all_of(&text[1], text.data() + 4, is_digit) &&
+    const bool is_grouped = text.size() >= 4 && text[0] == ',' && digits.size() <= 3 &&
+                            !contains(digits, ".") &&
+                            std::all_of(&text[1], text.data() + 4, is_digit) &&
                             (text.size() == 4 || !is_digit(text[4]));
     if (!is_grouped) break;
     text.remove_prefix(1);
@@ -98,13 +122,15 @@ std::optional<double> time_stamp(std::string_view text) {
 
 std::optional<double> clock_duration(std::string_view text) {
   double seconds = 0;
-  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-    end = text.find(':');
-    const std::optional<std::int64_t> field = leading_integer(text.substr(0, end));
-    if (!field) return {};
-    seconds = seconds * 60 + static_cast<double>(*field);
+  for (size_t at = 0;; ++at) {
+    const size_t start = at;
+    double field = 0;
+    for (; at < text.size() && is_digit(text[at]); ++at) field = field * 10 + (text[at] - '0');
+    if (at == start) return {};
+    seconds = seconds * 60 + field;
+    if (at == text.size() || text[at] != ':') break;
   }
-  return seconds;
+  return seconds < 1e30 ? std::optional(seconds) : std::nullopt;
 }
 
 }  // namespace shardwise

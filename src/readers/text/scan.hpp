@@ -24,7 +24,7 @@ std::vector<std::string_view> words_of(std::string_view text);
 bool is_word_character(char c);
 /// Seconds since some fixed day, from the first "2024-11-20 08:10:31,514" near the line's start.
 std::optional<double> time_stamp(std::string_view text);
-/// Seconds from "1:05:59" or "03:10".
+/// Seconds from the "1:05:59" or "03:10" that `text` starts with.
 std::optional<double> clock_duration(std::string_view text);
 
 }  // namespace shardwise

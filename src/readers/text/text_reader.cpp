@@ -29,10 +29,11 @@ class TextReader {
     }
   }
 
+  const KeywordIndex& index() const { return index_; }
+
   bool read(const Line& line) {
     bool is_claimed = false;
-    for (std::uint32_t wanted = index_.find(line.body) | attentive_; wanted != 0;
-         wanted &= wanted - 1) {
+    for (std::uint32_t wanted = line.keywords | attentive_; wanted != 0; wanted &= wanted - 1) {
       const int number = std::countr_zero(wanted);
       LineReader& reader = *readers_[static_cast<size_t>(number)];
       is_claimed |= reader.read(line);
@@ -66,11 +67,13 @@ class TextReader {
 
 }  // namespace
 
-TextFacts read_text(const std::string& path, ByteSource& source, bool named, std::string& failure) {
+TextFacts read_text(const std::string& path, ByteSource& source, bool named, int threads,
+                    std::string& failure) {
   TextFacts facts{.path = path};
   TextReader reader(facts, named);
   try {
-    for_each_line(path, source, [&](const Line& line) { return reader.read(line); });
+    for_each_line(path, source, reader.index(), threads,
+                  [&](const Line& line) { return reader.read(line); });
   } catch (const InputError& error) {
     failure = error.what();
   }
