@@ -30,8 +30,8 @@ def training(rank: int, step: int) -> str:
 def every_call(rank: int, step: int) -> str:
     return nccl(
         rank,
-        f"AllGather: opCount {step:x} sendbuff 0x7f2a40000000 recvbuff 0x7f2a60000000 count 13631488"
-        " datatype 9 op 0 root 0 comm 0x55b6aa64a990 [nranks=16] stream 0x55b6a98daaf0",
+        f"AllGather: opCount {step:x} sendbuff 0x7f2a40000000 recvbuff 0x7f2a60000000"
+        " count 13631488 datatype 9 op 0 root 0 comm 0x55b6aa64a990 [nranks=16] stream 0x55b6a98d",
     )
 
 

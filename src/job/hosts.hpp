@@ -17,6 +17,9 @@ struct Seen {
   Source source;
 };
 
+template <typename Value>
+Seen(Value, Source) -> Seen<Value>;
+
 /// What NCCL logged on one host, in the last launch.
 struct NcclHost {
   std::string name;

@@ -71,8 +71,8 @@ std::vector<Difference> find_differences(Described before, Described after) {
   for (const auto& [name, value] : after) {
     if (value != before[name]) differences.push_back({name, before[name], value});
   }
-  std::ranges::stable_partition(
-      differences, [](const Difference& d) { return !d.before.empty() && !d.after.empty(); });
+  std::stable_partition(differences.begin(), differences.end(),
+                        [](const Difference& d) { return !d.before.empty() && !d.after.empty(); });
   return differences;
 }
 
@@ -160,7 +160,8 @@ void set_aside_old_findings(const Report& before, Report& after) {
       now->confirm.clear();
     }
   }
-  std::ranges::stable_partition(after.findings, &Finding::is_serious);
+  std::stable_partition(after.findings.begin(), after.findings.end(),
+                        [](const Finding& f) { return f.is_serious(); });
 }
 
 /// A slowdown that no rule explains must still stop a gate.

@@ -77,10 +77,11 @@ TEST(NcclLogs, ChannelsGiveTheSizeOnlyWhereEveryRankIsSeen) {
 }
 
 /// Steps 1 to 4 by `pattern`, in which {0} is the step and {1} is `first` for step 1, else `rest`.
+/// {2} counts in thirties.
 std::string steps(std::string_view pattern, std::string_view first, std::string_view rest) {
   std::string text;
   for (int step = 1; step <= 4; ++step)
-    text += fmt::format(fmt::runtime(pattern), step, step == 1 ? first : rest) + "\n";
+    text += fmt::format(fmt::runtime(pattern), step, step == 1 ? first : rest, 30 * step) + "\n";
   return text;
 }
 
@@ -94,9 +95,7 @@ TEST(TrainingLogs, GiveTheStepWithoutWarmUp) {
             "2000.00"),
       steps("Epoch: [0] [{0}/9] time: {1} data: 0.01", "60.0", "2.0"),
       steps("rank=0 time (ms) | fwd: 500.0 | bwd: {1} | step: 100.0", "60000.0", "1400.0"),
-      "2025-01-01 10:00:00,000 - root - INFO - step: 10  loss: 9  tps: 100\n"
-      "2025-01-01 10:00:20,000 - root - INFO - step: 20  loss: 9  tps: 100\n"
-      "2025-01-01 10:00:40,000 - root - INFO - step: 30  loss: 9  tps: 100\n",
+      steps("2025-01-01 10:0{0}:00,000 - root - INFO - step: {2}  loss: 9  tps: {1}", "5", "100"),
       "Loading checkpoint shards: 100%|##| 4/4 [03:20<00:00, 50.00s/it]\n" + trainer_bar(2),
       trainer_bar(2) + "\r 100%|##| 20/20 [03:00<00:00, 9.00s/it]\n",
       steps(" iteration {0}/ 50 | elapsed time per iteration (s): {1} |", "60.1", "2.0"),

@@ -56,7 +56,8 @@ class JobFileJoiner {
         if (text.set_aside.empty()) files_.push_back({&text, &document});
       }
     }
-    for (size_t i = 0; i < files_.size(); ++i) read(files_[i]);  // which may add files
+    // NOLINTNEXTLINE(modernize-loop-convert): reading a file may add others.
+    for (size_t i = 0; i < files_.size(); ++i) read(files_[i]);
     use_launches();
     use_python();
     use_named_configs();

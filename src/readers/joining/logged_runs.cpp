@@ -120,7 +120,7 @@ void state_nccl(const std::vector<TextInput*>& logs, int started, Job& job) {
 
 std::optional<Seen<double>> step_of(const Timings& timings, const Settings& settings,
                                     const Job& job) {
-  const auto scaled = [](Seen<double> seen, double value) {
+  const auto scaled = [](const Seen<double>& seen, double value) {
     return value > 0 ? std::optional(Seen{value, seen.source}) : std::nullopt;
   };
   const double accumulation = job.accumulation.value().value_or(1);
