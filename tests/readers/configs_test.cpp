@@ -54,6 +54,9 @@ TEST(Configs, AutoAndCommentsStateNothing) {
        {"train.py", "import torch\n# m = FSDP(m, cpu_offload=CPUOffload(offload_params=True))\n"}});
   EXPECT_EQ(job.accumulation.value(), std::nullopt);
   EXPECT_EQ(job.offloads_parameters.value(), std::nullopt);
+  EXPECT_EQ(
+      read_files({{"ds.json", R"({"zero_optimization": {"stage": "n/a"}})"}}).strategy.value(),
+      std::nullopt);
 }
 
 TEST(Configs, OneThatDoesNotParseIsNamedWithItsLine) {

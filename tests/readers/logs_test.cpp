@@ -36,6 +36,7 @@ TEST(NcclLogs, GiveOneAnswerHoweverTheyWereSaved) {
                                  "\xef\xbb\xbf" + clean,
                                  as_utf16(clean),
                                  compressed(clean, "gzip"),
+                                 replaced(clean, " ", "\xc2\xa0"),
                                  replaced(replaced(clean, "gpu0", "<first>"), "gpu1", "<second>"),
                                  replaced(clean, "NCCL INFO", "\x1b[32mNCCL INFO\x1b[0m"),
                                  replaced(clean, "Socket\ngpu", "Socketgpu"),

@@ -76,7 +76,7 @@ class GpuListingReader final : public LineReader {
 
   bool name(const Line& line) {
     static const RE2 listed(
-        R"(^\s*(?:GPU \d+: |\| +\d+ +|\d+, |Product Name +: |(?:- )?GPU(?: type| name)?: |GPU models and configuration: GPU 0: )?)"
+        R"(^\s*(?:GPU \d+: |\| +\d+ +|(?:[^,]+, +)+|Product Name +: |(?:- )?GPU(?: type| name)?: |GPU models and configuration: GPU 0: )?)"
         R"(((?:NVIDIA|Tesla) [\w -]*?\w)(?: \(UUID| {2,}| O(?:n|ff) |,|\s*$))");
     std::string gpu;
     if (!RE2::PartialMatch(line.body, listed, &gpu) ||

@@ -59,8 +59,8 @@ class ShardingStater {
   }
 
   void deepspeed() {
-    if (!settings_.has(Key::kZeroStage)) return;
-    const int stage = std::min(settings_.count(Key::kZeroStage), 3);
+    if (!is_any(settings_.word(Key::kZeroStage), {"0", "1", "2", "3"})) return;
+    const int stage = settings_.count(Key::kZeroStage);
     const Source source = settings_.source(Key::kZeroStage);
     const int partition = stage == 3 ? settings_.count(Key::kZeroPartitionSize) : 0;
     const bool is_mics =

@@ -29,6 +29,19 @@ std::string_view without_escapes(char* text, size_t size) {
   return {text, static_cast<size_t>(kept - text)};
 }
 
+/// Text that was copied from a web page has no-break spaces in place of spaces.
+void make_spaces_plain(std::string& text) {
+  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+  size_t kept = text.find(kNoBreakSpace);
+  if (kept == std::string::npos) return;
+  for (size_t at = kept; at < text.size(); ++at) {
+    const bool is_space = std::string_view(text).substr(at).starts_with(kNoBreakSpace);
+    text[kept++] = is_space ? ' ' : text[at];
+    at += is_space ? 1 : 0;
+  }
+  text.resize(kept);
+}
+
 /// Whole lines of the text. Their numbers count from the block's start, from zero.
 struct Block {
   std::string text;
@@ -38,6 +51,7 @@ struct Block {
   void split(const KeywordIndex& index) {
     lines.clear();
     line_feeds = 0;
+    make_spaces_plain(text);
     const std::string_view whole = text;
     for (size_t start = 0; start < whole.size();) {
       const size_t feed = std::min(whole.find('\n', start), whole.size());
