@@ -96,7 +96,7 @@ void visit_members(const std::string& path, ArchiveReader& archive, int depth,
     // torch.save writes a zip whose first member is this; the rest are tensors.
     if (!any && name->ends_with("/data.pkl")) throw InputError("it is a PyTorch checkpoint");
     const std::vector<std::string_view> folders = split(*name, '/');
-    if (is_clutter(folders.back()) || folders.front() == "__MACOSX") continue;
+    if (std::ranges::any_of(folders, is_clutter)) continue;
     if (!visitor.wants_more()) return;
     any = true;
     unwrap(name->empty() ? path : path + "!" + *name, archive, nullptr, depth + 1, visitor);

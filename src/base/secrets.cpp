@@ -9,26 +9,38 @@ namespace shardwise {
 
 std::string without_secrets(std::string_view text) {
   // A name that ends in a secret word: `max_tokens` and `tokenizer` are no secrets.
-  static const RE2 assigned(
-      R"(((?i:token|secret|password|passwd|credentials?|[_-]pass|[_-]pwd|_auth|apikey|[_-]key(?:_id)?))"
-      R"(["']?\s*[=:]\s*["']?)[^\s"',;)]+)");
-  static const RE2 as_option(R"((--[\w.-]*(?i:token|secret|password|key) +["']?)[^\s"'-][^\s"']*)");
+  static const std::string name =
+      R"((?i:token|secret|password|passwd|credentials?|[_-]pass|[_-]pwd|[_-]auth|apikey|[_-]key(?:_id)?))";
+  static const RE2 assigned("(" + name + R"(["']?\s*[=:]\s*)(?:(")[^"]*|(')[^']*|[^\s"',;)]+))");
+  static const RE2 as_option(
+      R"((--[\w.-]*(?i:token|secret|password|key|auth) +["']?)[^\s"'-][^\s"']*)");
   static const RE2 in_words(
-      R"(((?i:wandb login(?: --\w+)*|password(?: is)?|(?:key|token) is) +)[^\s,;]+)");
-  static const RE2 in_url(R"((://[^\s/:@]*:)[^\s/@]+@)");
+      R"(((?i:authorization: +\w+|wandb login(?: --\w+)*|password(?: is)?|(?:key|token) is) +)[^\s,;]+)");
+  static const RE2 in_url(R"((://)[^\s/@]+@)");
+  static const RE2 in_query(R"((\?\w+=)[^\s"']+)");
   static const RE2 by_shape(
       R"(\b(?:hf_[A-Za-z0-9]{20,}|(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-)[\w-]{16,})"
       R"(|A[KS]IA[0-9A-Z]{16}|Bearer [\w.~+/=-]{16,}))");
   std::string result(text);
-  RE2::GlobalReplace(&result, assigned, "\\1[redacted]");
+  RE2::GlobalReplace(&result, assigned, "\\1\\2\\3[redacted]");
   RE2::GlobalReplace(&result, as_option, "\\1[redacted]");
   RE2::GlobalReplace(&result, in_words, "\\1[redacted]");
   RE2::GlobalReplace(&result, in_url, "\\1[redacted]@");
+  RE2::GlobalReplace(&result, in_query, "\\1[redacted]");
   RE2::GlobalReplace(&result, by_shape, "[redacted]");
   return result;
 }
 
 std::string safe_to_show(std::string_view text) { return without_secrets(printable(text)); }
+
+bool is_secret_name(std::string_view name) {
+  return contains_any(lower_case(name), {"token", "secret", "_pass", "_pwd", "_key", "apikey",
+                                         "_auth", "credential"});
+}
+
+std::string excerpt(std::string_view text, size_t limit) {
+  return shortened(without_secrets(text), limit);
+}
 
 std::string quoted_name(std::string_view name) {
   constexpr size_t kLongestName = 60;

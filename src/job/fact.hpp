@@ -48,7 +48,9 @@ class Fact {
       if (known.source.is_uncertain && !source.is_uncertain) known.source = std::move(source);
       return;
     }
-    statements_.push_back({std::move(value), std::move(source)});
+    constexpr size_t kMostStatements = 256;
+    if (statements_.size() < kMostStatements)
+      statements_.push_back({std::move(value), std::move(source)});
   }
 
   void add_all(const Fact& other) {

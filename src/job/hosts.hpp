@@ -28,6 +28,7 @@ struct NcclHost {
   std::optional<Seen<std::vector<std::string>>> adapters;    ///< "mlx5_0"
   std::optional<Seen<std::vector<std::string>>> interfaces;  ///< of the Socket transport
   std::optional<Source> gpudirect;                           ///< a network link that uses it
+  std::optional<Source> gpudirect_offered;                   ///< NCCL's word that an adapter could
   std::optional<Source> no_gpudirect;                        ///< one that does not
   std::optional<Source> gpudirect_refused;  ///< NCCL's own word that an adapter lacks it
   std::map<std::string, Seen<std::string>> variables;
@@ -38,7 +39,8 @@ struct NcclHost {
       ((this->*members = this->*members ? this->*members : other.*members), ...);
     };
     fill(&NcclHost::network, &NcclHost::version, &NcclHost::adapters, &NcclHost::interfaces,
-         &NcclHost::gpudirect, &NcclHost::no_gpudirect, &NcclHost::gpudirect_refused);
+         &NcclHost::gpudirect, &NcclHost::gpudirect_offered, &NcclHost::no_gpudirect,
+         &NcclHost::gpudirect_refused);
     variables.insert(other.variables.begin(), other.variables.end());
   }
 };

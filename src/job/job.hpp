@@ -25,6 +25,7 @@ struct Input {
   std::string note;
   /// It merely lay in a folder or archive and is of no kind that we read: not worth a warning.
   bool bystander = false;
+  bool is_output = false;  ///< a run printed it, so it is nothing to edit
   std::int64_t records = 0;
   std::int64_t repaired_records = 0;
   std::int64_t skipped_records = 0;
@@ -68,7 +69,6 @@ struct Job {
   Fact<bool> reshards_within_node;  ///< after forward, as ZeRO++ and FSDP2 can
 
   Fact<bool> wraps_blocks;  ///< false where FSDP holds the model as one unit
-  Fact<bool> prefetches_in_backward;
   Fact<bool> allows_tf32;
   Fact<int> loader_workers;  ///< for each rank
 

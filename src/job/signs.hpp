@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 
-#include "base/enum_array.hpp"
 #include "job/fact.hpp"
 
 namespace shardwise {
@@ -12,7 +12,8 @@ namespace shardwise {
 enum class Sign : std::uint8_t {
   // NCCL's start-up
   kVerbsLibraryMissing,
-  kVerbsDriverMissing,  ///< the kernel shows an adapter that user space has no driver for
+  kVerbsDriverMissing,
+  kAdapterWithoutDriver,  ///< the same warning, where it names an adapter that the kernel shows
   kNoIbDevice,
   kIbOpenFailed,
   kNetPluginMissing,
@@ -56,25 +57,23 @@ enum class Sign : std::uint8_t {
   kAcsRedirect,
   kVirtualMachine,
   kGpuThrottled,
-  kCount
 };
 
 /// Where each sign was first seen.
 class Signs {
  public:
-  const std::optional<Source>& operator[](Sign sign) const { return sources_[sign]; }
-
-  void note(Sign sign, const Source& source) {
-    if (!sources_[sign]) sources_[sign] = source;
+  const std::optional<Source>& operator[](Sign sign) const {
+    static const std::optional<Source> unseen;
+    const auto found = sources_.find(sign);
+    return found != sources_.end() ? found->second : unseen;
   }
+  void note(Sign sign, const Source& source) { sources_.try_emplace(sign, source); }
   void add_all(const Signs& other) {
-    for (const Sign sign : all_of_enum<Sign>()) {
-      if (other[sign]) note(sign, *other[sign]);
-    }
+    sources_.insert(other.sources_.begin(), other.sources_.end());
   }
 
  private:
-  EnumArray<Sign, std::optional<Source>> sources_;
+  std::map<Sign, std::optional<Source>> sources_;  // Sparse, since each logged process has one.
 };
 
 }  // namespace shardwise

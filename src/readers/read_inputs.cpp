@@ -1,6 +1,11 @@
 #include "readers/read_inputs.hpp"
 
+#include <filesystem>
+#include <map>
+#include <memory>
 #include <new>
+
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/input_files.hpp"
@@ -25,9 +30,18 @@ bool is_documentation(std::string_view path) {
          name.starts_with("changelog") || name.starts_with("license") || name.ends_with(".ipynb");
 }
 
+bool is_log_name(std::string_view path) {
+  return path.ends_with(".log") || path.ends_with(".out") || path.ends_with(".err");
+}
+
 /// What one file, or one member of an archive, turned out to hold.
 struct Content : kineto::Trace {
-  std::optional<TextInput> text;
+  std::unique_ptr<TextInput> text;
+
+  /// Scripts and configs are not told from data until the texts are joined.
+  bool is_recognised() const {
+    return input.kind == "trace" || (text && !text->facts.kinds.empty());
+  }
 };
 
 Content unread(Input input) { return {{.input = std::move(input)}}; }
@@ -43,8 +57,10 @@ bool is_binary(std::string_view head) {
 Content read_text_content(const std::string& path, PeekableSource& content, bool named,
                           int threads) {
   Content result = unread({.path = path, .kind = "text", .status = InputStatus::kRead});
-  TextInput& text = result.text.emplace(TextInput{
-      .named = named, .facts = read_text(path, content, named, threads, result.input.note)});
+  result.text = std::make_unique<TextInput>(TextInput{
+      .named = named,
+      .facts = read_text(path, content, named || is_log_name(path), threads, result.input.note)});
+  TextInput& text = *result.text;
   if (!result.input.note.empty()) result.input.status = InputStatus::kPartial;
   text.documents = split_documents(text.facts);
   return result;
@@ -101,9 +117,7 @@ std::vector<Content> read_file(const InputFile& file, int threads, ByteCounter& 
   const auto read = [&](const std::string& path, PeekableSource& content) {
     const Content& last = contents.emplace_back(
         read_content(path, content, file.named && path == file.path, threads));
-    useless = last.input.kind == "trace" || (last.text && !last.text->facts.kinds.empty())
-                  ? 0
-                  : useless + 1;
+    useless = last.is_recognised() ? 0 : useless + 1;
   };
   visit_contents(file.path, counter,
                  {read, fail, [&] { return file.named || useless < kMostUseless; }});
@@ -112,13 +126,12 @@ std::vector<Content> read_file(const InputFile& file, int threads, ByteCounter& 
 
 /// Small files are read side by side. Large ones take turns and share the threads, so that only
 /// one of them has its events in memory.
-std::vector<std::vector<Content>> read_files(const std::vector<InputFile>& files, int threads,
-                                             ByteCounter& counter) {
+void read_files(const std::vector<InputFile>& files, const std::vector<size_t>& chosen, int threads,
+                ByteCounter& counter, std::vector<std::vector<Content>>& results) {
   constexpr std::uint64_t kLargeFile = std::uint64_t{16} << 20;
-  std::vector<std::vector<Content>> results(files.size());
   std::vector<size_t> small;
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].size < kLargeFile && files.size() >= 2 * static_cast<size_t>(threads)) {
+  for (const size_t i : chosen) {
+    if (files[i].size < kLargeFile && chosen.size() >= 2 * static_cast<size_t>(threads)) {
       small.push_back(i);
     } else {
       results[i] = read_file(files[i], threads, counter);
@@ -130,6 +143,45 @@ std::vector<std::vector<Content>> read_files(const std::vector<InputFile>& files
       results[small[i]] = read_file(files[small[i]], 1, counter);
     }
   });
+}
+
+/// Numbered files with one ending in one folder are a dataset, if none of the first is of use.
+std::vector<std::vector<Content>> read_all_but_datasets(const std::vector<InputFile>& files,
+                                                        int threads, ByteCounter& counter) {
+  constexpr size_t kSampled = 32;
+  struct Series {
+    std::vector<size_t> sample;
+    std::vector<size_t> rest;
+  };
+  std::map<std::string, Series> all_series;
+  std::vector<size_t> first;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const std::filesystem::path path(files[i].path);
+    const bool is_numbered = !files[i].named &&
+                             std::ranges::any_of(path.stem().string(), is_digit) &&
+                             !is_log_name(files[i].path);
+    Series* const series =
+        is_numbered ? &all_series[path.parent_path() / path.extension()] : nullptr;
+    const bool waits = series != nullptr && series->sample.size() == kSampled;
+    (waits ? series->rest : first).push_back(i);
+    if (series != nullptr && !waits) series->sample.push_back(i);
+  }
+  std::vector<std::vector<Content>> results(files.size());
+  read_files(files, first, threads, counter, results);
+  for (const auto& [name, series] : all_series) {
+    const auto is_of_use = [&](size_t i) {
+      return std::ranges::any_of(results[i], &Content::is_recognised);
+    };
+    if (series.rest.empty()) continue;
+    if (std::ranges::any_of(series.sample, is_of_use)) {
+      read_files(files, series.rest, threads, counter, results);
+    } else {
+      results[series.rest[0]].push_back(unread(
+          {.path = files[series.rest[0]].path,
+           .note = fmt::format("taken for a dataset, with {} more like it", series.rest.size() - 1),
+           .bystander = true}));
+    }
+  }
   return results;
 }
 
@@ -161,7 +213,7 @@ void read_inputs(const std::vector<std::string>& paths, int threads, ReadProgres
 
   std::vector<Timeline> captures;
   std::vector<TextInput> texts;
-  for (std::vector<Content>& contents : read_files(files, threads, progress.done)) {
+  for (std::vector<Content>& contents : read_all_but_datasets(files, threads, progress.done)) {
     for (Content& trace : contents) {
       for (const kineto::Header& header : trace.headers) {
         state_facts(header, {trace.input.path}, job);

@@ -33,13 +33,9 @@ Report diagnose(Job job) {
       std::ranges::count(report.findings, "slow-interconnect", &Finding::rule) > 0) {
     report.link_bytes_per_second = pace.implied_rate;
   }
-  report.unchecked = report.has_traces() ? find_unchecked(report.analysis)
-                                         : find_unchecked_without_traces(*report.job, pace);
-  if (!report.job->nccl_hosts.empty()) {
-    std::erase_if(report.unchecked, [&](const Unchecked& gap) {
-      return report.has_traces() && gap.what.starts_with("Which network");
-    });
-  }
+  report.unchecked = report.has_traces()
+                         ? find_unchecked(report.analysis, !report.job->nccl_hosts.empty())
+                         : find_unchecked_without_traces(*report.job, pace);
   report.warnings = report.job->warnings;
   for (std::string& warning : find_contradictions(*report.job, report.analysis)) {
     report.warnings.push_back(std::move(warning));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/wording.hpp"
@@ -113,7 +114,7 @@ std::vector<Table> comparison_tables(const Report& report, bool in_full) {
   const Comparison& comparison = *report.comparison;
   Table differences{"What differs (- where the files do not say)", {{"", "before", "after"}}};
   const auto cell = [](const std::string& value) {
-    return value.empty() ? "-" : shortened(value, 36);
+    return value.empty() ? "-" : excerpt(value, 36);
   };
   for (const Difference& difference : comparison.differences) {
     if (!in_full && differences.rows.size() > kMostDifferences) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/secrets.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -13,7 +14,7 @@ std::string describe_hardware(const Report& report) {
   const Analysis& analysis = report.analysis;
   const std::string device = report.has_traces() && analysis.device == Device::kCpu
                                  ? "CPU process"
-                                 : shortened(report.job->gpu_name.value().value_or("GPU"), 40);
+                                 : excerpt(report.job->gpu_name.value().value_or("GPU"), 40);
   const std::optional<int> world = analysis.topology.world_size();
   const bool is_anonymous = !report.has_traces() && !report.job->gpu_name.value();
   std::string text = world ? fmt::format("{} x {}", *world, device) : device;
@@ -113,7 +114,7 @@ std::string describe_job(const Report& report) {
   if (layout.micro_batches > 1)
     pieces.push_back(fmt::format("{} micro-batches a step", layout.micro_batches));
   if (const std::optional<std::string> name = report.job->model_name.value())
-    pieces.push_back(shortened(name->substr(name->find_last_of('/', name->size() - 2) + 1), 40));
+    pieces.push_back(excerpt(name->substr(name->find_last_of('/', name->size() - 2) + 1), 40));
   std::erase(pieces, "");
   return fmt::format("{}", fmt::join(pieces, ", "));
 }

@@ -30,6 +30,12 @@ std::vector<std::string> find_contradictions(const Job& job, const Analysis& ana
   report_disagreement("the world size", job.world_size, Strength::kRecorded, warnings);
   report_disagreement("the number of nodes", job.nodes, Strength::kCommandLine, warnings);
   report_disagreement("the NCCL version", job.nccl_version, Strength::kRecorded, warnings);
+  for (const auto& [network, source] : job.network.statements()) {
+    const auto& flag = *job.network.best();
+    if (flag.source.strength != Strength::kFlag || network == flag.value) continue;
+    warnings.push_back(fmt::format("--network says {}, but {} shows {}.", name_of(flag.value),
+                                   source.path, name_of(network)));
+  }
   // A flag has its own names for GPUs.
   if (job.gpu_name.value() && job.gpu_name.best()->source.strength != Strength::kFlag &&
       !job.timelines.empty()) {

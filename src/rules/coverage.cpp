@@ -147,13 +147,13 @@ void check_kernels(const Analysis& analysis, std::vector<Unchecked>& gaps) {
 
 }  // namespace
 
-std::vector<Unchecked> find_unchecked(const Analysis& analysis) {
+std::vector<Unchecked> find_unchecked(const Analysis& analysis, bool knows_network) {
   std::vector<Unchecked> gaps;
   if (analysis.ranks.empty()) return gaps;
   check_recording(analysis, gaps);
   check_communication(analysis, gaps);
   check_kernels(analysis, gaps);
-  if (analysis.device != Device::kCpu && analysis.topology.world_size() > 1) {
+  if (analysis.device != Device::kCpu && analysis.topology.world_size() > 1 && !knows_network) {
     gaps.push_back({"Which network NCCL chose, and the job's settings: a trace holds neither.",
                     "Run with NCCL_DEBUG=INFO and look for 'Using network'."});
   } else if (analysis.device == Device::kCpu) {

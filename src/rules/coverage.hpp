@@ -9,7 +9,7 @@
 namespace shardwise {
 
 /// What this input cannot show, most limiting first.
-std::vector<Unchecked> find_unchecked(const Analysis& analysis);
+std::vector<Unchecked> find_unchecked(const Analysis& analysis, bool knows_network);
 
 /// Warnings about traces that may not be what they seem.
 std::vector<std::string> find_trace_doubts(const Analysis& analysis);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 namespace shardwise {
@@ -30,7 +31,7 @@ Severity severity_of(const Source& source) {
   return source.is_uncertain ? Severity::kSuspect : Severity::kCause;
 }
 
-std::string SetVariable::setting() const { return name + "=" + shortened(value, 60); }
+std::string SetVariable::setting() const { return name + "=" + excerpt(value, 60); }
 
 std::vector<Evidence> SetVariable::evidence() const {
   if (origin && is_logged()) return {quoted(*origin), quoted(source)};
@@ -67,8 +68,7 @@ std::optional<SetVariable> find_variable(const Job& job, std::string_view name,
   }
   variable.is_origin_output =
       variable.origin && std::ranges::any_of(job.inputs, [&](const Input& input) {
-        return input.path == variable.origin->path && contains(input.kind, "-log") &&
-               !contains(input.kind, "script");
+        return input.path == variable.origin->path && input.is_output;
       });
   return variable;
 }
@@ -116,9 +116,7 @@ std::optional<Source> rdma_hardware(const Job& job) {
                           Sign::kEarlierRegistrationFailed}) {
     if (job.signs[sign] && job.hardware.ports.empty()) return job.signs[sign];
   }
-  if (const auto& warning = job.signs[Sign::kVerbsDriverMissing];
-      warning && contains(warning->text, "uverbs"))
-    return warning;
+  if (job.signs[Sign::kAdapterWithoutDriver]) return job.signs[Sign::kAdapterWithoutDriver];
   for (const NcclHost& host : job.nccl_hosts) {
     if (host.adapters) return host.adapters->source;
     const auto is_ip_over_ib = [](const std::string& name) { return name.starts_with("ib"); };

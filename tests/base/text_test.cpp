@@ -32,7 +32,7 @@ TEST(Secrets, AreReplacedAndLookAlikesKept) {
   const std::string hub_token = "hf_" + std::string(34, 'a');
   EXPECT_EQ(without_secrets("login " + hub_token), "login [redacted]");
   EXPECT_EQ(without_secrets("WANDB_API_KEY=abc123 x"), "WANDB_API_KEY=[redacted] x");
-  EXPECT_EQ(without_secrets("https://me:pw@host/x"), "https://me:[redacted]@host/x");
+  EXPECT_EQ(without_secrets("https://me:pw@host/x"), "https://[redacted]@host/x");
   EXPECT_EQ(without_secrets("max_tokens=5 tokenizer: gpt2"), "max_tokens=5 tokenizer: gpt2");
   EXPECT_THAT(quoted_name(std::string(49, 'x') + " " + hub_token), Not(HasSubstr("hf_")));
 }

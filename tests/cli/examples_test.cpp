@@ -127,6 +127,10 @@ TEST(Secrets, AppearInNoOutput) {
   scratch.write(
       "log",
       "iter 1: loss 4, time 9ms api_key=hunter2\niter 2: loss 4, time 9ms password: hunter2\n");
+  scratch.write("more.log",
+                nccl_log({"NCCL_PLUGIN_TOKEN set by environment to hunter2"}) +
+                    "step_time: 3 data_time: 2 {'DB_PASSWORD': 'two hunter2'} --hf-auth hunter2 "
+                    "Authorization: Basic hunter2 https://hunter2@a/b?sv=1&sig=hunter2\n");
   for (const char* format : {"text", "json", "markdown"}) {
     for (const std::vector<std::string>& call : {std::vector<std::string>{"diagnose"},
                                                  {"compare", example("s1")},

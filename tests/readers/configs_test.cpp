@@ -112,5 +112,46 @@ TEST(ProjectFolders, ManyExampleScriptsAreNotTakenForTheRun) {
   EXPECT_THAT(job.warnings, Contains(HasSubstr("6 launch scripts")));
 }
 
+TEST(Configs, ThoseThatBreakTheirParsersStopNothing) {
+  std::string deep = "[a";
+  for (int i = 0; i < 100'000; ++i) deep += ".a";
+  const Job job = read_files({{"comma.yaml", "- lr: 1\n  b: 2\n, c\n"},
+                              {"deep.toml", deep + "]\nx = 1\n"},
+                              {"job.sh", slurm_script("")}});
+  EXPECT_EQ(job.world_size.value(), 16);
+}
+
+TEST(Configs, EveryDocumentOfAManifestKeepsItsLines) {
+  const Report report =
+      diagnose_files({{"k8s.yaml", "---\nkind: Service\n---\nenv:\n  CUDA_LAUNCH_BLOCKING: 1\n"}});
+  EXPECT_EQ(finding_of(report, "launch-blocking").evidence[0].line, 5);
+}
+
+TEST(ProjectFolders, NumberedFilesAreSampled) {
+  NamedFiles files;
+  for (int i = 0; i < 100; ++i) {
+    files.emplace_back(fmt::format("data/{}.txt", i), "Once upon a time\n");
+    files.emplace_back(fmt::format("logs/{}.txt", i), nccl_lines(i, {}, 100));
+  }
+  const Job job = read_files(files);
+  EXPECT_EQ(job.nccl_hosts.size(), 100U);
+  EXPECT_EQ(job.inputs.size(), 100U + 32 + 1);
+}
+
+TEST(ProjectFolders, AnArchiveSkipsWhatItsFolderWould) {
+  const Job job = read_files(
+      {{"project.zip",
+        archived({{"job.sh", slurm_script("")}, {".venv/x/env.sh", "export NCCL_ALGO=Tree\n"}},
+                 "zip")}});
+  EXPECT_EQ(job.inputs.size(), 1U);
+}
+
+TEST(Configs, OneWithNothingToJudgeIsStillAConfig) {
+  EXPECT_EQ(read_files({{"fsdp.json", R"({"transformer_layer_cls_to_wrap": "Block"})"}})
+                .inputs.at(0)
+                .kind,
+            "config");
+}
+
 }  // namespace
 }  // namespace shardwise::testing

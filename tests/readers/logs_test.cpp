@@ -36,6 +36,7 @@ TEST(NcclLogs, GiveOneAnswerHoweverTheyWereSaved) {
                                  "\xef\xbb\xbf" + clean,
                                  as_utf16(clean),
                                  compressed(clean, "gzip"),
+                                 replaced(clean, "NCCL INFO", "NCCL\x1b(B\x1b[m INFO"),
                                  replaced(clean, " ", "\xc2\xa0"),
                                  replaced(replaced(clean, "gpu0", "<first>"), "gpu1", "<second>"),
                                  replaced(clean, "NCCL INFO", "\x1b[32mNCCL INFO\x1b[0m"),
@@ -218,6 +219,15 @@ TEST(LargeLogs, KeepTheirLineNumbersAcrossBlocks) {
     EXPECT_EQ(finding_of(diagnose_files({{"log", log}}), "socket-fallback").evidence[0].line,
               150'003);
   }
+}
+
+TEST(LargeLogs, InAFolderAreReadToTheEnd) {
+  std::string preamble;
+  for (int line = 0; line < 100'000; ++line) preamble += "Collecting another package\n";
+  EXPECT_EQ(read_files({{"slurm-1.out", preamble + trainer_bar(30)}}).step_seconds.value(), 30);
+  EXPECT_EQ(
+      read_files({{"output", trainer_bar(2) + preamble + trainer_bar(30)}}).step_seconds.value(),
+      30);
 }
 
 }  // namespace

@@ -63,6 +63,11 @@ TEST(Shell, WrappersPassVariablesOn) {
   const std::pair<const char*, const char*> commands[] = {
       {"NCCL_ALGO=Tree torchrun train.py", "Tree"},
       {"env NCCL_ALGO=Tree torchrun train.py", "Tree"},
+      {"export NCCL_ALGO=Tree\nenv -i torchrun train.py", "unset"},
+      {"export NCCL_ALGO=Tree\nsrun --export=NONE torchrun train.py", "unset"},
+      {"sbatch <<'EOF'\nA=Tree\nexport NCCL_ALGO=$A\ntorchrun train.py\nEOF", "Tree"},
+      {"cat > a.sh <<EOF\nexport NCCL_ALGO=Tree\nbash job.sh\nEOF\nsbatch a.sh\ntorchrun train.py",
+       "Tree"},
       {"ssh node1 'cd work && NCCL_ALGO=Tree torchrun train.py'", "Tree"},
       {"export APPTAINERENV_NCCL_ALGO=Tree\napptainer exec a.sif torchrun train.py", "Tree"},
       {"mpirun -np 16 -x NCCL_ALGO=Tree python train.py", "Tree"},

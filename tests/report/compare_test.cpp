@@ -83,5 +83,13 @@ TEST(Compare, ARunThatCrashedIsARegression) {
       ElementsAre("regression"));
 }
 
+TEST(Compare, ANewlyProvenFaultIsNotAnOldOne) {
+  const std::string blocking = "export CUDA_LAUNCH_BLOCKING=1";
+  EXPECT_EQ(compare_files({{"job.sh", slurm_script("[ -f x ] && " + blocking)}},
+                          {{"job.sh", slurm_script(blocking)}})
+                .verdict,
+            Verdict::kCause);
+}
+
 }  // namespace
 }  // namespace shardwise::testing

@@ -215,5 +215,12 @@ TEST(EfaPluginMissing, AnInstanceTypeCountsUnlessItIsOfAnotherCluster) {
             "quiet");
 }
 
+TEST(SocketFallback, AFlagThatHidesItIsContradicted) {
+  Job job;
+  job.network.state(Network::kInfiniBand, {"--network", Strength::kFlag});
+  EXPECT_THAT(diagnose_files({job_log(on_sockets())}, std::move(job)).warnings,
+              Contains(HasSubstr("shows socket")));
+}
+
 }  // namespace
 }  // namespace shardwise::testing

@@ -68,6 +68,16 @@ class ConfigReader {
   }
 
   void toml_document(const std::string& text) {
+    constexpr int kDeepestKey = 64;  // The parser recurses on each dot.
+    for (size_t row = 0; row < document_.rows.size(); ++row) {
+      const std::string_view line = trim(document_.rows[row].text);
+      const bool has_key = line.starts_with('[') || contains(line, "=");
+      if (has_key &&
+          std::ranges::count(line.substr(0, line.starts_with('[') ? line.size() : line.rfind('=')),
+                             '.') > kDeepestKey &&
+          !line.starts_with('#'))
+        return fail(row, "TOML");
+    }
     try {
       toml_table(toml::parse(text), "");
     } catch (const toml::parse_error& error) {
@@ -87,9 +97,18 @@ class ConfigReader {
     }
   }
 
+  /// One at a time, because LoadAll never returns from a stray comma between documents.
   void yaml_documents(const std::string& text) {
+    constexpr int kMostDocuments = 64;
     try {
-      for (const YAML::Node& root : YAML::LoadAll(text)) yaml_node(root, "", 0, 0);
+      for (size_t start = 0, count = 0; start < text.size() && count < kMostDocuments; ++count) {
+        const size_t end = std::min(text.find("\n---", start + 1), text.size());
+        const auto rows_before =
+            static_cast<size_t>(std::ranges::count(std::string_view(text).substr(0, start), '\n'));
+        yaml_node(YAML::Load(std::string(rows_before, '\n') + text.substr(start, end - start)), "",
+                  0, 0);
+        start = end;
+      }
     } catch (const YAML::Exception& error) {
       needs_loose_reading_ = true;  // Valid JSON is not always valid YAML.
       if (document_.format == Format::kYaml)

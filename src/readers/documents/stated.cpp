@@ -9,8 +9,7 @@ namespace {
 bool bears_on_speed(std::string_view name) {
   for (const std::string_view prefix :
        {"NCCL", "NCL_", "NCCCL_", "RCCL_", "TORCH_NCCL_", "FI_", "nccl_"}) {
-    if (name.starts_with(prefix))
-      return !contains_any(name, {"TOKEN", "SECRET", "_PASS", "_KEY", "_AUTH"});
+    if (name.starts_with(prefix)) return !is_secret_name(name);
   }
   return is_any(name, {"CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL",
                        "TORCH_DISTRIBUTED_DEBUG", "UCX_NET_DEVICES", "GLOO_SOCKET_IFNAME",
@@ -27,7 +26,7 @@ void Stated::set_variable(std::string_view name, std::string_view value, Source 
   }
   if (!bears_on_speed(name) || environment.size() >= kMostVariables) return;
   source.key = name;
-  environment[std::string(name)].state(shortened(without_secrets(value), 400), std::move(source));
+  environment[std::string(name)].state(excerpt(value, 400), std::move(source));
 }
 
 bool is_config_name(std::string_view name) {

@@ -81,8 +81,17 @@ class JobFileJoiner {
   }
 
   void add_inner(std::vector<Document> documents, TextInput* text) {
-    for (Document& document : documents)
+    // A script may write one that runs the first again.
+    constexpr size_t kMostInner = 256;
+    for (Document& document : documents) {
+      const auto is_same = [&](const Document& other) {
+        return other.path == document.path && other.rows[0].number == document.rows[0].number;
+      };
+      if (document.rows.empty() || inner_.size() >= kMostInner ||
+          std::ranges::any_of(inner_, is_same))
+        continue;
       files_.push_back({text, &inner_.emplace_back(std::move(document))});
+    }
   }
 
   void read(JobFile& file) {

@@ -50,6 +50,7 @@ void settle_input(const TextInput& text, Input& input) {
     return;
   }
   input.kind = fmt::format("{}", fmt::join(kinds, ", "));
+  input.is_output = text.facts.is_log && !kinds.contains("script");
   if (text.set_aside.empty()) return;
   input.note = text.set_aside;
   input.bystander = !text.named;

@@ -28,8 +28,9 @@ class WrapperReader {
       container();
     } else if (program == "env") {
       for (words_.skip(); words_.at_option();) {
-        if (const Option option = words_.take_option("-i -"); is_listed(option.name, "-u --unset"))
-          variables_.unset(option.value, false);
+        const Option option = words_.take_option("-i -");
+        if (is_listed(option.name, "-u --unset")) variables_.unset(option.value, false);
+        if (is_listed(option.name, "-i -")) variables_ = {};
       }
     } else if (is_listed(program,
                          "nohup time exec sudo setsid stdbuf timeout numactl taskset nice uv "
@@ -82,6 +83,7 @@ class WrapperReader {
     if (words_.program() == "srun") settings_.state(Key::kIsSpread, "true", words_.source());
     for (words_.skip(); words_.at_option();) {
       const Option option = words_.take_option(kSlurmSwitches);
+      if (option.name == "--export" && option.value == "NONE") variables_ = {};
       if (option.name == "--export") pass_on_list(option);
       read_slurm_option(option, settings_);
     }

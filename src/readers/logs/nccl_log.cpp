@@ -87,6 +87,8 @@ class NcclLogReader final : public LineReader {
     if (version_ && version_->source.line > launch_start) run.version = version_;
     if (driver_warning_ && driver_warning_->line > launch_start) {
       run.signs.note(Sign::kVerbsDriverMissing, *driver_warning_);
+      if (contains(driver_warning_->text, "uverbs"))
+        run.signs.note(Sign::kAdapterWithoutDriver, *driver_warning_);
     }
     run.last_line = std::max(run.last_line, version_ ? version_->source.line : 0);
   }
@@ -128,7 +130,7 @@ class NcclLogReader final : public LineReader {
     // A process bootstraps once, so a second time is a new launch that got the same id.
     const bool bootstraps = message.starts_with("Bootstrap") && contains(message, ": Using");
     if (known == index_.end() || (bootstraps && processes_[known->second].has_bootstrapped)) {
-      if (processes_.size() == kMostProcesses) return;
+      if (processes_.size() == kMostProcesses) forget_older_half();
       known = index_.insert_or_assign(key_, processes_.size()).first;
       processes_.push_back({.pid = prefix.pid,
                             .first_line = line.number,
@@ -146,6 +148,13 @@ class NcclLogReader final : public LineReader {
       }
     }
     process.read(message, line);
+  }
+
+  void forget_older_half() {
+    const size_t half = processes_.size() / 2;
+    processes_.erase(processes_.begin(), processes_.begin() + static_cast<std::ptrdiff_t>(half));
+    std::erase_if(index_, [&](const auto& entry) { return entry.second < half; });
+    for (auto& entry : index_) entry.second -= half;
   }
 
   std::vector<NcclProcess> processes_;

@@ -1,5 +1,6 @@
 #include "readers/logs/nccl_process.hpp"
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "readers/text/scan.hpp"
 
@@ -95,7 +96,9 @@ class MessageReader {
     const std::string name(first_word(message_));
     const bool is_echo =
         contains(message_, " set by environment to ") || contains(message_, " set to ");
-    if (!is_echo || host_.variables.contains(name) || host_.variables.size() > 200) return;
+    if (!is_echo || is_secret_name(name) || host_.variables.contains(name) ||
+        host_.variables.size() > 200)
+      return;
     std::string_view value = first_word(text_after(message_, " to "));
     if (value.ends_with('.')) value.remove_suffix(1);
     host_.variables[name] = {std::string(value), source()};
@@ -124,7 +127,7 @@ class MessageReader {
     } else if (contains(message_, "GPU Direct RDMA Disabled for HCA")) {
       if (!host_.gpudirect_refused) host_.gpudirect_refused = source();
     } else if (contains(message_, "GPU Direct RDMA Enabled for HCA")) {
-      if (!host_.gpudirect) host_.gpudirect = source();
+      if (!host_.gpudirect_offered) host_.gpudirect_offered = source();
     } else if (message_.starts_with("NET/Plugin") &&
                contains_any(message_, {"No plugin found", "Could not find", "Plugin load ("})) {
       note(Sign::kNetPluginMissing);

@@ -92,8 +92,10 @@ class ProgressBarReader final : public LineReader {
     }
     facts_.last_outcome_line = line.number;
     Bar& bar = bars_[drawing->total];
-    if (drawing->count < bar.last.count && drawing->elapsed < bar.last.elapsed &&
-        drawing->count <= bar.first.count) {
+    constexpr double kMostLag = 2;  // of one rank's bar behind another's
+    const bool went_back =
+        drawing->count < bar.last.count - (drawing->elapsed < bar.last.elapsed ? 0 : kMostLag);
+    if (went_back && drawing->count <= bar.first.count) {
       // A new epoch, or a new launch. Only the latter replaces what came before, and only an epoch
       // that has barely begun is worth less than the one before it.
       if (is_epoch) finished_epoch_ = bar;

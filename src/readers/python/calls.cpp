@@ -115,7 +115,7 @@ PythonCode scan_python(const Document& document) {
       size_t start = at;
       while (start > 0 && (is_word_character(text[start - 1]) || text[start - 1] == '.')) --start;
       if (!text.substr(0, start).ends_with("def ")) call.callee = text.substr(start, at - start);
-      read_arguments(text, at, call);
+      if (!call.callee.empty()) read_arguments(text, at, call);
     }
     if (!call.callee.empty()) code.calls.push_back(std::move(call));
     row += text[at] == '\n' ? 1 : 0;

@@ -1,7 +1,10 @@
 #include "readers/python/python_reader.hpp"
 
+#include <utility>
+
 #include <re2/re2.h>
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "readers/launch/command.hpp"
 #include "readers/python/calls.hpp"
@@ -16,6 +19,9 @@ class PythonReader {
       : document_(document), code_(scan_python(document)) {}
 
   Stated read() {
+    wrappings_ = std::ranges::count_if(code_.calls, [](const PythonCall& call) {
+      return is_listed(call.name(), "FSDP FullyShardedDataParallel FSDPStrategy wrap");
+    });
     for (const PythonCall& call : code_.calls) {
       call_ = &call;
       if (call.is_assignment) {
@@ -85,16 +91,13 @@ class PythonReader {
     } else {
       return;
     }
-    accumulation_loop();
+    if (!std::exchange(has_read_loop_, true)) accumulation_loop();
   }
 
   void wrap_policy() {
-    const auto wrappings = std::ranges::count_if(code_.calls, [](const PythonCall& call) {
-      return is_listed(call.name(), "FSDP FullyShardedDataParallel FSDPStrategy wrap");
-    });
     if (has("auto_wrap_policy") && literal("auto_wrap_policy") != "None") {
       state(Key::kWrapPolicy, "policy");
-    } else if (wrappings <= 1 && !has("**")) {
+    } else if (wrappings_ <= 1 && !has("**")) {
       state(Key::kWrapPolicy, "no_wrap", Strength::kDefault);
     }
   }
@@ -188,13 +191,19 @@ class PythonReader {
     if (name.empty() || value.empty()) return;
     if (!call_->is_conditional) stated_.environment.erase(name);
     Source where = source(name, strength);
-    where.text = "os.environ[\"" + name + "\"]";
+    const std::string_view row = document_.rows[call_->row].text;
+    if (const size_t start = row.find("os.environ");
+        start != std::string_view::npos && contains(row, name)) {
+      where.text = excerpt(trim(row.substr(start, row.find_first_of(";#", start) - start)), 160);
+    }
     stated_.set_variable(name, value, where);
   }
 
   const Document& document_;
   PythonCode code_;
   const PythonCall* call_ = nullptr;
+  std::ptrdiff_t wrappings_ = 0;
+  bool has_read_loop_ = false;
   Stated stated_;
 };
 

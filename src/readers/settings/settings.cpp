@@ -17,7 +17,6 @@ constexpr std::pair<Key, std::string_view> kSpellings[] = {
     {Key::kBackend, "ddp_backend dist_backend distributed_backend process_group_backend"},
     {Key::kDistributedType, "distributed_type"},
     {Key::kFsdpOptions, "^fsdp"},
-    {Key::kFsdpVersion, "fsdp_version fsdp_config.version"},
     {Key::kShardingStrategy, "sharding_strategy fsdp_sharding_strategy"},
     {Key::kReshardAfterForward, "reshard_after_forward fsdp_reshard_after_forward"},
     {Key::kLightningStrategy, "^strategy"},
@@ -34,10 +33,10 @@ constexpr std::pair<Key, std::string_view> kSpellings[] = {
     {Key::kPipelineParallel, "pipeline_parallel_degree pipeline_model_parallel_size"},
     {Key::kContextParallel,
      "context_parallel_degree parallelism_config_cp_size context_parallel_size"},
+    {Key::kOtherFsdpSetting,
+     "fsdp_version transformer_layer_cls_to_wrap fsdp_transformer_layer_cls_to_wrap "
+     "backward_prefetch fsdp_backward_prefetch"},
     {Key::kWrapPolicy, "fsdp_auto_wrap_policy auto_wrap_policy"},
-    {Key::kWrappedClasses, "transformer_layer_cls_to_wrap fsdp_transformer_layer_cls_to_wrap"},
-    {Key::kBackwardPrefetch,
-     "backward_prefetch fsdp_backward_prefetch fsdp_backward_prefetch_policy"},
     {Key::kOffloadOptimizer,
      "offload_optimizer.device offload_optimizer_device zero_optimization.cpu_offload"},
     {Key::kOffloadParameters,
@@ -93,6 +92,8 @@ const std::unordered_map<std::string_view, Key>& spelling_table() {
 }  // namespace
 
 std::optional<Key> Settings::recognise(std::string_view name) {
+  constexpr size_t kLongestName = 256;
+  if (name.size() > kLongestName) return {};
   std::string key = lower_case(name.substr(std::min(name.find_first_not_of("-+"), name.size())));
   std::replace(key.begin(), key.end(), '-', '_');
   const auto& table = spelling_table();

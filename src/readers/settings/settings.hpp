@@ -40,7 +40,6 @@ enum class Key : std::uint8_t {
   // Sharding
   kDistributedType,
   kFsdpOptions,
-  kFsdpVersion,
   kShardingStrategy,
   kReshardAfterForward,
   kLightningStrategy,
@@ -52,8 +51,8 @@ enum class Key : std::uint8_t {
   kPipelineParallel,
   kContextParallel,
   kWrapPolicy,
-  kWrappedClasses,
-  kBackwardPrefetch,
+  kOtherFsdpSetting,  ///< no rule reads it, but it shows that the file is a config
+
   kOffloadOptimizer,
   kOffloadParameters,
   // Types

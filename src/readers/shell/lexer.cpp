@@ -104,7 +104,8 @@ class ShellLexer {
     advance_to(at_ + 1);
     for (const size_t index : pending_here_) {
       ShellToken& token = tokens_[index];
-      std::erase_if(token.text, [](char c) { return c == '\'' || c == '"' || c == '\\'; });
+      token.is_here_literal =
+          std::erase_if(token.text, [](char c) { return c == '\'' || c == '"' || c == '\\'; }) > 0;
       token.here_begin = token.here_end = row_;
       for (bool is_closed = false; !is_closed && at_ < text_.size();) {
         is_closed = trim(text_.substr(at_, line_end() - at_)) == token.text;

@@ -18,6 +18,7 @@ struct ShellToken {
   /// The rows of a here-document, on the redirect that introduces it.
   size_t here_begin = 0;
   size_t here_end = 0;
+  bool is_here_literal = false;  ///< its delimiter is quoted
 
   bool is(std::string_view word) const { return kind != Kind::kRedirect && text == word; }
 };

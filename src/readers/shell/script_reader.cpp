@@ -234,6 +234,7 @@ class Shell final : public ShellActions {
   }
 
   Result run_program(std::span<const Field> fields, Truth runs) {
+    tokens_run_ += variables_.all().size() / 16;  // It copies them all.
     const std::string_view first = base_name(fields[0].text);
     const bool is_preparation =
         is_listed(first, "conda pip pip3 micromamba git apt apt-get sleep cp ln") ||
@@ -294,23 +295,27 @@ class Shell final : public ShellActions {
     }
   }
 
-  /// `cat > FILE <<EOF`, by which scripts write their configs.
+  /// `cat > FILE <<EOF`, by which scripts write their configs, and `sbatch <<EOF`.
   void write_file(std::span<const ShellToken> command, const ShellToken& here) {
     constexpr size_t kMostFiles = 16;
     const auto target = std::ranges::find_if(
         command, [&](auto& t) { return t.kind == ShellToken::Kind::kRedirect && &t != &here; });
-    if (!command[0].is("cat") || target == command.end() ||
+    const bool is_run = is_listed(command[0].text, "sbatch qsub bash");
+    if (!(is_run || (command[0].is("cat") && target != command.end())) ||
         outcome_.files_written.size() >= kMostFiles)
       return;
-    Document file{.path = document_->path, .name = expander_.joined(target->text).text};
+    Document file{.path = document_->path,
+                  .name = is_run ? "-.sh" : expander_.joined(target->text).text};
+    const char* const unknown = is_config_name(file.name) ? "null" : "$(unknown)";
     for (size_t row = here.here_begin; row < std::min(here.here_end, document_->rows.size());
          ++row) {
       std::string quoted;
       for (const char c : document_->rows[row].text)
         quoted += c == '"' ? "\\\"" : std::string(1, c);
-      std::string text = expander_.joined('"' + quoted + '"').text;
+      std::string text = here.is_here_literal ? document_->rows[row].text
+                                              : expander_.joined('"' + quoted + '"').text;
       for (size_t at = 0; (at = text.find(kUnknownText)) != std::string::npos;)
-        text.replace(at, 1, "null");
+        text.replace(at, 1, unknown);
       file.rows.push_back({document_->rows[row].number, std::move(text)});
     }
     file.format = guess_format(file);

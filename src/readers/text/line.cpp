@@ -109,8 +109,7 @@ std::string quote_setting(std::string_view line, std::string_view key) {
   size_t end = std::min(line.find_first_not_of("\"']", start + key.size()), line.size());
   if (start > 0 && end > start + key.size() && contains("\"'", line.substr(start - 1, 1))) --start;
   if (line.substr(0, start).ends_with("${")) {  // a default, as in ${NAME:=value}
-    return shortened(without_secrets(line.substr(start - 2, line.find('}', start) - start + 3)),
-                     160);
+    return excerpt(line.substr(start - 2, line.find('}', start) - start + 3), 160);
   }
   for (const std::string_view lead : {"export ", "#SBATCH "}) {
     if (line.substr(0, start).ends_with(lead)) start -= lead.size();
@@ -123,7 +122,7 @@ std::string quote_setting(std::string_view line, std::string_view key) {
     end = end == std::string_view::npos ? line.size() : end + (is_quoted ? 1 : 0);
     while (!is_quoted && end > value && contains(",)", line.substr(end - 1, 1))) --end;
   }
-  return shortened(without_secrets(line.substr(start, end - start)), 160);
+  return excerpt(line.substr(start, end - start), 160);
 }
 
 }  // namespace shardwise

@@ -24,6 +24,8 @@ std::string_view without_escapes(char* text, size_t size) {
     } else if (at + 1 < end && at[1] == '[') {
       for (at += 2; at < end && *at >= ' ' && *at < '@';) ++at;
       if (at == end) break;
+    } else if (at + 2 < end && at[1] == '(') {  // `tput sgr0` also chooses a character set.
+      at += 2;
     }
   }
   return {text, static_cast<size_t>(kept - text)};
@@ -86,7 +88,7 @@ class LinePipeline {
         }
       });
     }
-    if (failure_) std::rethrow_exception(failure_);
+    if (failure_ && !is_stopped_) std::rethrow_exception(failure_);
   }
 
  private:
@@ -123,7 +125,10 @@ class LinePipeline {
       has_ended_ = true;
     }
     text.resize(filled);
-    const size_t last_break = has_ended_ ? std::string::npos : text.find_last_of("\r\n");
+    const size_t last_break =
+        has_ended_ ? std::string::npos
+                   : text.find_last_of(
+                         "\r\n", filled - (text.ends_with('\r') ? 2 : 1));  // never inside a CRLF
     const size_t cut = last_break == std::string::npos ? filled : last_break + 1;
     carried_.assign(text, cut);
     text.resize(cut);

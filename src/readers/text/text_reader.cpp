@@ -15,7 +15,7 @@ constexpr size_t kMostKeptBytes = size_t{2} << 20;
 
 class TextReader {
  public:
-  TextReader(TextFacts& facts, bool named) : facts_(facts), named_(named) {
+  TextReader(TextFacts& facts, bool reads_all) : facts_(facts), reads_all_(reads_all) {
     // The framework's reader comes before the timers', which start over when it says so.
     for (const auto make :
          {make_nccl_log_reader, make_framework_log_reader, make_step_timer_reader,
@@ -39,7 +39,8 @@ class TextReader {
       is_claimed |= reader.read(line);
       attentive_ = (attentive_ & ~(1U << number)) | (reader.wants_every_line() ? 1U << number : 0);
     }
-    if (kept_bytes_ >= kMostKeptBytes) return named_ || !facts_.kinds.empty();
+    has_claimed_ |= is_claimed;
+    if (kept_bytes_ >= kMostKeptBytes) return reads_all_ || has_claimed_;
     if (!is_claimed) {
       kept_bytes_ += line.raw.size() + sizeof(KeptLine);
       facts_.lines.push_back(
@@ -58,19 +59,20 @@ class TextReader {
 
  private:
   TextFacts& facts_;
-  bool named_;
+  bool reads_all_;
   std::vector<LineReaderPointer> readers_;
   KeywordIndex index_;
   std::uint32_t attentive_ = 0;
   size_t kept_bytes_ = 0;
+  bool has_claimed_ = false;
 };
 
 }  // namespace
 
-TextFacts read_text(const std::string& path, ByteSource& source, bool named, int threads,
+TextFacts read_text(const std::string& path, ByteSource& source, bool reads_all, int threads,
                     std::string& failure) {
   TextFacts facts{.path = path};
-  TextReader reader(facts, named);
+  TextReader reader(facts, reads_all);
   try {
     for_each_line(path, source, reader.index(), threads,
                   [&](const Line& line) { return reader.read(line); });

@@ -20,9 +20,8 @@ std::optional<Finding> check_gdr_disabled(const RuleContext& context) {
   bool is_refused = false;
   bool works_elsewhere = false;
   for (const NcclHost& host : job.nccl_hosts) {
-    // "Enabled for HCA" tells only that an adapter could, which the variable then forbids.
-    const bool has_it = host.gpudirect &&
-                        !(level && host.no_gpudirect && !contains(host.gpudirect->text, "GDRDMA"));
+    // An adapter may offer what the variable then forbids.
+    const bool has_it = host.gpudirect || (host.gpudirect_offered && !(level && host.no_gpudirect));
     works_elsewhere |= has_it;
     if (has_it || (!host.gpudirect_refused && !host.no_gpudirect)) continue;
     is_refused |= host.gpudirect_refused.has_value();
