@@ -18,6 +18,7 @@ struct Rule {
   Check* in_statements = nullptr;
   /// Of a step, by judgement. It orders the findings whose cost is not known, and is never shown.
   double usual_share = 0;
+  bool is_about_nccl = false;  ///< and so says nothing of a run that the traces show on CPU
 };
 
 /// In the order in which they run: a rule comes after those whose findings it consults.

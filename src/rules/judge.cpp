@@ -45,6 +45,9 @@ void allow_for_weak_input(const Analysis& analysis, Finding& finding) {
 
 /// The traces give the cost, and the user's own files the place to change.
 std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) {
+  if (rule.is_about_nccl && !context.analysis.ranks.empty() &&
+      context.analysis.device == Device::kCpu)
+    return {};
   const bool has_traces = !context.analysis.ranks.empty() && rule.in_traces != nullptr;
   std::optional<Finding> traced = has_traces ? rule.in_traces(context) : std::nullopt;
   std::optional<Finding> stated =

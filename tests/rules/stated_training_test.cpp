@@ -120,15 +120,14 @@ TEST(StatedSyncEveryMicrobatch, NeedsAccumulationWithoutASkip) {
             "quiet");
 }
 
-TEST(TracesAndFiles, TheScriptGivesTheRootOfWhatTheTracesMeasure) {
+TEST(TracesAndFiles, NcclsSettingsAreNotBlamedForARunOverGloo) {
   const Scratch scratch;
   const std::string script = scratch.write("job.sh",
                                            "export NCCL_IB_DISABLE=1 NCCL_IB_HCA=mlx5\ntorchrun "
                                            "--nnodes 2 --nproc-per-node 2 train.py\n");
-  const Report report = diagnose(read_paths({in_repository("examples/slow-link"), script}));
-  const Finding link = finding_of(report, "slow-interconnect");
-  EXPECT_EQ(link.basis, Basis::kMeasured);
-  EXPECT_TRUE(mentions(report, "ib-disabled"));
+  EXPECT_THAT(serious_rules(diagnose(read_paths({script}))), ElementsAre("ib-disabled"));
+  EXPECT_THAT(serious_rules(diagnose(read_paths({in_repository("examples/slow-link"), script}))),
+              ElementsAre("slow-interconnect", "full-shard-across-nodes"));
 }
 
 }  // namespace

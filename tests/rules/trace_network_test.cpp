@@ -228,5 +228,14 @@ TEST(SyncEveryMicrobatch, IsKeptWhereWholeGradientsWouldNotFit) {
             Severity::kNote);
 }
 
+TEST(SlowInterconnect, AScriptGivesTheRootOfWhatTheTracesMeasure) {
+  NamedFiles files = fsdp_job(kTwoNodes, kOverTenGigabit).files();
+  files.emplace_back("job.sh", "NCCL_IB_DISABLE=1 torchrun --nnodes 2 --nproc-per-node 2 train.py");
+  const Report report = diagnose_files(files);
+  EXPECT_EQ(report.findings.at(0).rule, "ib-disabled");
+  EXPECT_EQ(report.findings.at(0).seconds_lost,
+            finding_of(report, "slow-interconnect").seconds_lost);
+}
+
 }  // namespace
 }  // namespace shardwise::testing

@@ -18,10 +18,8 @@ std::optional<Finding> find_disagreement(const Job& job, std::string_view subjec
     if (first == nullptr) first = &host;
     if (!differ(member(*first)->value, member(host)->value)) continue;
     return Finding{
-        .severity = Severity::kSuspect,
-        .summary =
-            fmt::format("{} and {} differ in {}, and collectives run at the pace of the slower",
-                        first->name, host.name, subject),
+
+        .summary = fmt::format("{} and {} differ in {}", first->name, host.name, subject),
         .evidence = {quoted(member(*first)->source), quoted(member(host)->source)},
         .fix =
             "give every node the same image and variables. mpirun passes on only what -x names, "
@@ -29,6 +27,12 @@ std::optional<Finding> find_disagreement(const Job& job, std::string_view subjec
         .confirm = "srun --ntasks-per-node=1 --label bash -c 'env | grep NCCL; ibv_devinfo -l'"};
   }
   return {};
+}
+
+Finding as_suspect(Finding finding) {
+  finding.severity = Severity::kSuspect;
+  finding.summary += ", and collectives run at the pace of the slower";
+  return finding;
 }
 
 }  // namespace
@@ -40,14 +44,14 @@ std::optional<Finding> check_hosts_disagree(const RuleContext& context) {
           [](Network a, Network b) {
             return (a == Network::kSocket) != (b == Network::kSocket);
           })) {
-    return finding;
+    return as_suspect(*finding);
   }
   const auto adapters = [](const NcclHost& host) { return host.adapters; };
   const auto is_halved = [](const auto& a, const auto& b) {
     return 2 * std::min(a.size(), b.size()) <= std::max(a.size(), b.size());
   };
   if (auto finding = find_disagreement(job, "how many adapters NCCL uses", adapters, is_halved))
-    return finding;
+    return as_suspect(*finding);
 
   // The rest are often meant, or harmless.
   std::optional<Finding> finding = find_disagreement(
@@ -63,10 +67,6 @@ std::optional<Finding> check_hosts_disagree(const RuleContext& context) {
     };
     if (!finding && !contains_any(name, {"FILE", "IFNAME", "HOSTID", "COMM_ID"}))
       finding = find_disagreement(job, name, value, std::not_equal_to());
-  }
-  if (finding) {
-    finding->severity = Severity::kNote;
-    finding->summary.erase(finding->summary.rfind(", and collectives"));
   }
   return finding;
 }
