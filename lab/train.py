@@ -1,152 +1,172 @@
-"""Train a small transformer on CPU over Gloo, with one chosen fault, and save each rank's trace."""
+"""Train a small transformer on real text, in a chosen layout and with a chosen fault or none."""
 
 import argparse
 import contextlib
+import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import nn
-from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import FullyShardedDataParallel, MixedPrecisionPolicy, fully_shard
-from torch.distributed.fsdp.wrap import ModuleWrapPolicy
-from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn import functional
-from torch.profiler import ProfilerActivity, profile, schedule
-from torch.utils.data import DataLoader, Dataset
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.data import DataLoader
 
-VOCABULARY = 512
-HEAD_WIDTH = 64
-WARM_UP_STEPS = 3
-
-
-class Block(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.qkv = nn.Linear(width, 3 * width, bias=False)
-        self.out = nn.Linear(width, width, bias=False)
-        self.up = nn.Linear(width, 4 * width, bias=False)
-        self.down = nn.Linear(4 * width, width, bias=False)
-
-    def forward(self, x: torch.Tensor) -> Any:
-        heads = self.qkv(x).unflatten(-1, (3, -1, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(*heads, is_causal=True)
-        x = x + self.out(attended.transpose(1, 2).flatten(2))
-        return x + self.down(functional.gelu(self.up(x)))
-
-
-class Tokens(Dataset[torch.Tensor]):
-    def __init__(self, length: int, delay_seconds: float) -> None:
-        self.length = length
-        self.delay_seconds = delay_seconds
-
-    def __len__(self) -> int:
-        return 1000
-
-    def __getitem__(self, index: int) -> torch.Tensor:
-        time.sleep(self.delay_seconds)
-        return torch.randint(VOCABULARY, (self.length,))
-
-
-def distribute(model: nn.Sequential, options: argparse.Namespace) -> Any:
-    blocks = [] if options.one_unit else [m for m in model if isinstance(m, Block)]
-    world = dist.get_world_size()
-    if options.strategy == "ddp":
-        return nn.parallel.DistributedDataParallel(model)
-    if options.strategy == "fsdp1":
-        wrap = ModuleWrapPolicy([Block]) if blocks else None
-        return FullyShardedDataParallel(model, auto_wrap_policy=wrap, device_id=torch.device("cpu"))
-    if options.strategy == "tp":
-        mesh = init_device_mesh("cpu", (world,), mesh_dim_names=("tp",))
-        for block in blocks:
-            parallelize_module(block, mesh, {"up": ColwiseParallel(), "down": RowwiseParallel()})
-        return model
-    if options.strategy == "hybrid":
-        mesh = init_device_mesh("cpu", (2, world // 2), mesh_dim_names=("replicate", "shard"))
-    else:
-        mesh = init_device_mesh("cpu", (world,))
-    gathered = torch.bfloat16 if options.precision == "bf16" else None
-    policy = MixedPrecisionPolicy(param_dtype=gathered, reduce_dtype=torch.float32)
-    for module in [*blocks, model]:
-        fully_shard(module, mesh=mesh, mp_policy=policy)
-    return model
-
-
-def make_step(options: argparse.Namespace) -> Callable[[int], None]:
-    rank = dist.get_rank()
-    model = distribute(
-        nn.Sequential(
-            nn.Embedding(VOCABULARY, options.width),
-            *(Block(options.width) for _ in range(options.layers)),
-            nn.Linear(options.width, VOCABULARY, bias=False),
-        ),
-        options,
-    )
-    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
-    delay = options.delay if rank == options.slow_loader_rank else 0.0
-    batches = iter(DataLoader(Tokens(options.tokens, delay)))
-    loss_of: Any = functional.cross_entropy
-    if options.recompile:
-        loss_of = torch.compile(loss_of, backend="aot_eager", dynamic=False)
-
-    def step(number: int) -> None:
-        for micro_batch in range(options.accumulate):
-            tokens = next(batches)[:, number if options.recompile else 0 :]
-            if rank == options.slow_rank:
-                with torch.profiler.record_function("write_metrics"):
-                    time.sleep(options.delay)
-            skip_sync = options.no_sync and micro_batch + 1 < options.accumulate
-            with model.no_sync() if skip_sync else contextlib.nullcontext():
-                with torch.autocast("cpu", enabled=options.precision == "autocast"):
-                    loss = loss_of(model(tokens).flatten(0, 1).float(), tokens.flatten())
-                loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-
-    return step
+from lab.layouts import DTYPES, STRATEGIES, distribute, without_sync
+from lab.meter import Meter
+from lab.model import Passages, Transformer
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("out", type=Path, help="folder for the traces")
-    add("--strategy", choices=["ddp", "fsdp1", "fsdp2", "hybrid", "tp"], default="fsdp2")
-    add("--precision", choices=["fp32", "bf16", "autocast"], default="fp32")
-    add("--width", type=int, default=512)
-    add("--layers", type=int, default=2)
-    add("--tokens", type=int, default=128)
-    add("--steps", type=int, default=3, help="steps to record")
+    add("--results", type=Path, help="rank 0 writes losses, step time and bytes there")
+    add("--strategy", choices=STRATEGIES, default="fsdp2")
+    add("--precision", choices=[*DTYPES, "autocast"], default="bf16", help="of gathered weights")
+    add("--reduce-dtype", choices=DTYPES, default="fp32")
+    add("--backend", help="default: nccl with GPUs, else gloo")
+    for name, default in (
+        ("width", 512),
+        ("layers", 4),
+        ("tokens", 128),
+        ("batch", 1),
+        ("steps", 10),
+        ("seed", 0),
+    ):
+        add(f"--{name}", type=int, default=default)
     add("--accumulate", type=int, default=1, help="micro-batches in a step")
-    add("--no-sync", action="store_true", help="reduce gradients on the last micro-batch only")
-    add("--one-unit", action="store_true", help="wrap the whole model as one FSDP unit")
-    add("--recompile", action="store_true", help="give a compiled function a new shape each step")
-    add("--slow-rank", type=int, help="this rank pauses in every micro-batch")
-    add("--slow-loader-rank", type=int, help="this rank's dataset is slow")
-    add("--delay", type=float, default=0.2, help="seconds that either pause lasts")
+    add("--defer", choices=["stock", "shardwise"], help="whose way to sync the last one only")
+    add("--reshard-in-node", action="store_true", help="backward gathers inside the node")
+    add("--recompute", action="store_true", help="activation checkpointing")
+    add("--lora", type=int, help="train only adapters of this rank")
+    add("--compile", metavar="BACKEND", help="torch.compile each block")
+    add("--loss-scale", action="store_true", help="with a scale that grows until it overflows")
+    add("--save", type=Path, help="write a distributed checkpoint at the end")
+    add("--resume", type=Path, help="go on from one")
+    faults = parser.add_argument_group("faults").add_argument
+    faults("--one-unit", action="store_true", help="wrap the whole model as one FSDP unit")
+    faults(
+        "--recompile", action="store_true", help="give a compiled function a new shape each step"
+    )
+    faults("--unfused-attention", action="store_true")
+    faults("--slow-ranks", type=int, nargs="+", default=[], help="these pause in every micro-batch")
+    faults("--slow-loaders", type=int, nargs="+", default=[], help="these ranks' dataset is slow")
+    faults("--delay", type=float, default=0.2, help="seconds that either pause lasts")
     return parser.parse_args()
+
+
+class Training:
+    def __init__(self, options: argparse.Namespace, device: torch.device) -> None:
+        self.options = options
+        self.device = device
+        torch.manual_seed(options.seed)
+        model = Transformer(options.width, options.layers, options.tokens, options.recompute)
+        if options.lora:
+            model.train_adapters_only(options.lora)
+        for block in model.blocks if options.compile else []:
+            block.compile(backend=options.compile)
+        self.parameters = sum(parameter.numel() for parameter in model.parameters())
+        self.model = distribute(model.to(device), options, device)
+        self.optimizer = torch.optim.AdamW(
+            [p for p in self.model.parameters() if p.requires_grad], lr=3e-4
+        )
+        self.scaler = torch.amp.GradScaler(
+            device.type, 2.0**12, growth_interval=2, enabled=options.loss_scale
+        )
+        self.loss_of: Any = functional.cross_entropy
+        if options.recompile:
+            self.loss_of = torch.compile(self.loss_of, backend="aot_eager", dynamic=False)
+
+    def batches(self, first_step: int) -> Any:
+        options, rank, world = self.options, dist.get_rank(), dist.get_world_size()
+        delay = options.delay / options.batch if rank in options.slow_loaders else 0
+        start = first_step * options.accumulate * options.batch * world
+        samples = range(start + (0 if options.strategy == "tp" else rank), 1 << 40, world)
+        return iter(
+            DataLoader(
+                Passages(options.tokens, options.seed, delay), options.batch, sampler=samples
+            )
+        )
+
+    def deferral(self, is_last: bool) -> contextlib.AbstractContextManager[Any]:
+        if is_last or not self.options.defer:
+            return contextlib.nullcontext()
+        if self.options.defer == "stock":
+            return without_sync(self.model, self.options.strategy)
+        return __import__("shardwise").accumulate()  # type: ignore[no-any-return]
+
+    def step(self, number: int, batches: Any) -> float:
+        options = self.options
+        total = torch.zeros((), device=self.device)
+        for micro_batch in range(options.accumulate):
+            text = next(batches)[:, number if options.recompile else 0 :].to(self.device)
+            if dist.get_rank() in options.slow_ranks:
+                with torch.profiler.record_function("write_metrics"):
+                    time.sleep(options.delay)
+            with self.deferral(is_last=micro_batch + 1 == options.accumulate):
+                with torch.autocast(self.device.type, enabled=options.precision == "autocast"):
+                    scores = self.model(text[:, :-1])
+                loss = (
+                    self.loss_of(scores.flatten(0, 1), text[:, 1:].flatten()) / options.accumulate
+                )
+                self.scaler.scale(loss).backward()
+            total += loss.detach()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        dist.all_reduce(total)
+        return float(total) / dist.get_world_size()
+
+    def checkpoint(self, folder: Path, step: int | None) -> int:
+        """Save after `step` steps, or for None load. Return the step."""
+        from torch.distributed import checkpoint
+        from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
+
+        weights, moments = get_state_dict(self.model, self.optimizer)
+        state = {"weights": weights, "moments": moments, "step": torch.tensor(step or 0)}
+        (checkpoint.load if step is None else checkpoint.save)(state, checkpoint_id=folder)
+        if step is None:
+            set_state_dict(
+                self.model, self.optimizer, model_state_dict=weights, optim_state_dict=moments
+            )
+        return int(state["step"])
+
+    def replicas_agree(self) -> bool | None:
+        """None where no two ranks hold the same weights."""
+        if self.options.strategy not in ("ddp", "hybrid"):
+            return None
+        is_hybrid = self.options.strategy == "hybrid"
+        tensors = [p.to_local() if is_hybrid else p for p in self.model.parameters()]
+        bits = sum(int(tensor.detach().view(torch.int32).sum()) for tensor in tensors)
+        group = (
+            next(self.model.parameters()).device_mesh.get_group("replicate") if is_hybrid else None
+        )
+        everyones = [0] * dist.get_world_size(group)
+        dist.all_gather_object(everyones, bits, group)
+        return len(set(everyones)) == 1
 
 
 def main() -> None:
     options = parse_options()
-    torch.manual_seed(0)
-    dist.init_process_group("gloo")
-    step = make_step(options)
-    options.out.mkdir(parents=True, exist_ok=True)
-    path = options.out / f"rank{dist.get_rank()}.json"
-    with profile(
-        activities=[ProfilerActivity.CPU],
-        record_shapes=True,
-        schedule=schedule(wait=WARM_UP_STEPS - 1, warmup=1, active=options.steps, repeat=1),
-    ) as profiler:
-        for number in range(WARM_UP_STEPS + options.steps):
-            step(number)
-            profiler.step()
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+        torch.cuda.set_device(device)
+    dist.init_process_group(options.backend or ("nccl" if device.type == "cuda" else "gloo"))
+    training = Training(options, device)
+    first = training.checkpoint(options.resume, None) if options.resume else 0
+    batches = training.batches(first)
+    meter = Meter(training.parameters)
+    with sdpa_kernel(SDPBackend.MATH) if options.unfused_attention else contextlib.nullcontext():
+        for number in range(first, first + options.steps):
+            meter.end_step(training.step(number, batches))
+    if options.save:
+        training.checkpoint(options.save, first + options.steps)
+    agree = training.replicas_agree()
+    if options.results and dist.get_rank() == 0:
+        meter.save(options.results, replicas_agree=agree, loss_scale=training.scaler.get_scale())
     dist.barrier()
-    with contextlib.chdir(options.out):  # The trace records the path that it was saved under.
-        profiler.export_chrome_trace(path.name)
     dist.destroy_process_group()
 
 

@@ -10,16 +10,6 @@
 namespace shardwise {
 namespace {
 
-double bytes_leaving_node(const CollectiveAnalysis& entry) {
-  const double bytes = entry.largest_bytes * entry.placement.groups_per_node;
-  if (entry.collective->op != CollectiveOp::kAllToAll) {
-    return bytes * ring_traffic_factor(entry.collective->wire_op, entry.group_size);
-  }
-  // Each member on the node sends its own share to each member elsewhere.
-  const double local = entry.placement.members_per_node;
-  return bytes * local * (1 - ratio(local, entry.group_size));
-}
-
 bool is_large(const CollectiveAnalysis& entry) {
   constexpr double kSmallestShare = 64e3;
   const double smallest = entry.collective->over_gloo ? 256e3 : 4e6;
@@ -85,6 +75,16 @@ int count_in_turn(std::vector<Interval> spans) {
 }
 
 }  // namespace
+
+double bytes_leaving_node(const CollectiveAnalysis& entry) {
+  const double bytes = entry.largest_bytes * entry.placement.groups_per_node;
+  if (entry.collective->op != CollectiveOp::kAllToAll) {
+    return bytes * ring_traffic_factor(entry.collective->wire_op, entry.group_size);
+  }
+  // Each member on the node sends its own share to each member elsewhere.
+  const double local = entry.placement.members_per_node;
+  return bytes * local * (1 - ratio(local, entry.group_size));
+}
 
 void mark_what_fills_the_link(RankAnalysis& rank) {
   std::map<std::pair<const ProcessGroup*, int>, std::vector<CollectiveAnalysis*>> groups;

@@ -24,6 +24,9 @@ struct LinkRate {
   bool is_telling() const { return is_measured || is_steady; }
 };
 
+/// For this collective and those that run beside it on the node's other ranks.
+double bytes_leaving_node(const CollectiveAnalysis& entry);
+
 /// Sets `fills_the_link` on large collectives, and on smaller ones that take far longer than
 /// latency explains. Needs the collectives matched.
 void mark_what_fills_the_link(RankAnalysis& rank);

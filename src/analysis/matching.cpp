@@ -193,6 +193,7 @@ class Meeting {
       const Interval span = aligned(entry, m);
       entry.wait = std::min(last_start - span.start, span.length() - shortest);
       entry.last_rank = last_rank;
+      entry.first_member = instance.front();
       entry.largest_bytes = largest_bytes;
       entry.match = is_whole ? Match::kAllRanks : Match::kSomeRanks;
       if (is_whole) entry.group_size = group_size_;

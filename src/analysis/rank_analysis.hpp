@@ -51,6 +51,8 @@ struct CollectiveAnalysis {
   Nanos hidden_run = 0;  ///< after the wait, and behind compute
   /// The largest buffer among the members present. They differ in an all-to-all.
   double largest_bytes = 0;
+  /// The same collective on the first rank that it was matched with; null where it was not.
+  const CollectiveAnalysis* first_member = nullptr;
   Topology::Placement placement;
   int group_size = 0;  ///< as recorded, or as matching showed it
   int last_rank = -1;  ///< the member that arrived last

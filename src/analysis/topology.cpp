@@ -10,7 +10,7 @@ Topology::Topology(const Job& job) : world_size_(job.world_size.value()) {
   ranks_per_node_ = job.gpus_per_node.value();
   if (!world_size_ && nodes_ && ranks_per_node_) world_size_ = *nodes_ * *ranks_per_node_;
   is_settled_ = nodes_ || ranks_per_node_;
-  if (!is_settled_) use_host_names(job);
+  if (!ranks_per_node_) use_host_names(job);
   if (!is_settled_) use_gpu_numbering(job);
   if (!world_size_) return;
   const auto rest = [&](int known) { return (*world_size_ + known - 1) / known; };
@@ -25,7 +25,10 @@ void Topology::use_host_names(const Job& job) {
     node_by_rank_[*timeline.rank] =
         numbers.try_emplace(timeline.host, static_cast<int>(numbers.size())).first->second;
   }
-  if (static_cast<int>(node_by_rank_.size()) != world_size_) return;
+  const bool is_whole = static_cast<int>(node_by_rank_.size()) == world_size_;
+  // A stated count of nodes beats the names, which then only say how the ranks are spread.
+  if (is_settled_ && !(is_whole && nodes_ == std::ssize(numbers))) node_by_rank_.clear();
+  if (is_settled_ || !is_whole) return;
   nodes_ = static_cast<int>(numbers.size());
   is_settled_ = true;
   rests_on_one_host_name_ = nodes_ == 1;

@@ -1,4 +1,4 @@
-shardwise_library(cli PUBLIC shardwise_readers shardwise_report PRIVATE CLI11::CLI11)
+shardwise_library(cli PUBLIC shardwise_host shardwise_readers shardwise_report PRIVATE CLI11::CLI11)
 target_compile_definitions(shardwise_cli PRIVATE SHARDWISE_VERSION="${PROJECT_VERSION}")
 
 add_executable(shardwise main.cpp)

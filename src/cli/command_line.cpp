@@ -11,6 +11,7 @@
 #include "cli/diagnose.hpp"
 #include "cli/explain.hpp"
 #include "cli/plan.hpp"
+#include "cli/probe.hpp"
 
 namespace shardwise {
 namespace {
@@ -42,6 +43,10 @@ void add_report_options(CLI::App& command, DiagnoseOptions& options) {
       .add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")
       ->check(CLI::IsMember({"cause", "suspect"}))
       ->type_name("");
+}
+
+void add_reading_options(CLI::App& command, DiagnoseOptions& options) {
+  add_report_options(command, options);
   command
       .add_option("--threads", options.threads, "Threads that read (default: the cores, up to 8)")
       ->check(CLI::Range(1, 256).description(""))
@@ -57,7 +62,7 @@ CLI::App* add_compare(CLI::App& app, DiagnoseOptions& options) {
       ->expected(2)
       ->required()
       ->type_name("PATH");
-  add_report_options(*command, options);
+  add_reading_options(*command, options);
   command->footer(
       "Examples:\n  shardwise compare one-node/ two-nodes/\n  shardwise compare last-week.log "
       "today.log --fail-on suspect");
@@ -71,7 +76,7 @@ CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
           "path", options.paths,
           "Logs, scripts, configs, listings, traces, folders or archives; - for standard input")
       ->type_name("PATH");
-  add_report_options(*command, options);
+  add_reading_options(*command, options);
   command->footer(
       "Examples:\n"
       "  shardwise diagnose slurm-410.out train.slurm config.toml\n"
@@ -80,7 +85,7 @@ CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
       "  shardwise diagnose traces/\n"
       "  shardwise diagnose rank0.json.gz --nodes 4 --inter-node 400Gbit\n"
       "  shardwise diagnose traces.tar.gz --format json --fail-on cause\n\n"
-      "To record traces, see: shardwise explain capture");
+      "To record a job: torchrun ... -m shardwise run --record DIR SCRIPT");
   return command;
 }
 
@@ -90,11 +95,31 @@ CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
   command->add_option("path", options.paths, "The job's files, as for diagnose")->type_name("PATH");
   add_format(*command, options.format);
   command->add_flag("--details", options.details, "In text: every layout, memory and scaling");
+  command->add_flag("--without-straggler", options.mends_straggler,
+                    "With traces: replay the step as if no rank were late");
   add_job_flags(*command, options.flags);
   command->footer(
       "Examples:\n"
       "  shardwise plan --model llama2-13b --gpu a100-80gb --nodes 2 --inter-node 100Gbit\n"
-      "  shardwise plan --model config.json --gpu h200 --seq-len 8192 --framework torchtitan");
+      "  shardwise plan --model config.json --gpu h200 --seq-len 8192 --framework torchtitan\n"
+      "  shardwise plan traces/ --inter-node 100Gbit     replays the recorded step on that link");
+  return command;
+}
+
+CLI::App* add_probe(CLI::App& app, DiagnoseOptions& options, std::string& folder) {
+  CLI::App* command =
+      app.add_subcommand("probe", "Is this machine, or this allocation, fit for training?");
+  command->add_option("--out", folder, "Keep the result there, for diagnose and plan")
+      ->type_name("DIR");
+  command->add_option("--time-limit", "Under a launcher: for the whole probe (default: 55)")
+      ->check(CLI::Range(10.0, 86400.0).description(""))
+      ->type_name("SECONDS");
+  add_report_options(*command, options);
+  command->footer(
+      "Examples:\n"
+      "  shardwise probe                                       this machine alone\n"
+      "  torchrun ... -m shardwise probe --out probe/          and the collectives between nodes\n"
+      "  srun python -m shardwise probe --out probe/");
   return command;
 }
 
@@ -120,6 +145,9 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
   const CLI::App* const compare = add_compare(app, options);
   PlanOptions plan_options;
   const CLI::App* const plan = add_plan(app, plan_options);
+  std::string folder;
+  const CLI::App* const probe = add_probe(app, options, folder);
+  app.add_subcommand("run", "Record a training script, or speed it up on a slow link");
   std::string page;
   CLI::App* const explain =
       app.add_subcommand("explain", "The page of one rule, or the list of rules");
@@ -132,12 +160,16 @@ int run_command_line(std::vector<std::string> arguments, const Console& console)
     return kWrongCall;
   };
   try {
+    if (!arguments.empty() && arguments.front() == "run")
+      return refuse(
+          "'run' needs the Python package: pip install it, then use 'python -m shardwise run'");
     if (!arguments.empty()) reject_unknown_command(app, arguments.front());
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
     if (diagnose->parsed()) return run_diagnose(options, console);
     if (compare->parsed()) return run_compare(options, console);
     if (plan->parsed()) return run_plan(plan_options, console);
+    if (probe->parsed()) return run_probe(host::Machine::current(), folder, options, console);
     if (explain->parsed()) return run_explain(page, console);
     console.err << app.help();
     return kWrongCall;

@@ -6,7 +6,6 @@
 #include "report/formats.hpp"
 
 namespace shardwise {
-namespace {
 
 int print_report(const Report& report, const DiagnoseOptions& options, const Console& console) {
   if (options.format == "json") {
@@ -21,8 +20,6 @@ int print_report(const Report& report, const DiagnoseOptions& options, const Con
                          : report.verdict == Verdict::kSuspect && options.fail_on == "suspect";
   return fails ? kThresholdMet : kRan;
 }
-
-}  // namespace
 
 int run_diagnose(const DiagnoseOptions& options, const Console& console) {
   Job job;

@@ -6,6 +6,7 @@
 #include "base/parallel.hpp"
 #include "cli/console.hpp"
 #include "cli/job_flags.hpp"
+#include "report/report.hpp"
 
 namespace shardwise {
 
@@ -17,6 +18,9 @@ struct DiagnoseOptions {
   bool details = false;
   int threads = default_thread_count();
 };
+
+/// Returns the exit status that `--fail-on` asks for.
+int print_report(const Report& report, const DiagnoseOptions& options, const Console& console);
 
 /// Throws UsageError for a wrong call, and where nothing usable was given.
 int run_diagnose(const DiagnoseOptions& options, const Console& console);

@@ -13,6 +13,7 @@ struct PlanOptions {
   JobFlags flags;
   std::string format = "text";
   bool details = false;
+  bool mends_straggler = false;
 };
 
 /// Throws UsageError for a wrong call, and for a job that the cost model refuses.

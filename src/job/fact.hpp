@@ -24,6 +24,7 @@ struct Source {
   std::string text;           ///< the part of that line that says it
   bool is_uncertain = false;  ///< set under a condition, or from something that we cannot see
   std::string key;            ///< the setting's name, as the user spelt it
+  bool is_described = false;  ///< `text` is our own account of a probe or a recording
 
   Source with_strength(Strength other) const {
     Source copy = *this;

@@ -2,10 +2,12 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "job/fact.hpp"
+#include "job/host_survey.hpp"
 #include "job/vocabulary.hpp"
 
 namespace shardwise {
@@ -75,14 +77,34 @@ struct PcieLink {
   Source source;
 };
 
-/// One run of nccl-tests.
+struct BenchmarkRow {
+  double bytes = 0;  ///< in the whole buffer
+  double seconds = 0;
+  double bus_bytes_per_second = 0;
+};
+
+/// Which ranks took part in one of the probe's measurements.
+enum class ProbeScope : std::uint8_t { kNode, kAll, kPair };
+
+/// One run of nccl-tests, or one of the probe's measurements.
 struct CollectiveBenchmark {
   CollectiveOp op = CollectiveOp::kUnknown;
   std::vector<std::string> hosts;  ///< sorted; empty where not stated
   int ranks = 0;
   double largest_bytes = 0;
-  double bus_bytes_per_second = 0;  ///< of the best row
+  double bus_bytes_per_second = 0;  ///< of the best row; for the probe, of the largest
   Source source;                    ///< that row
+  // The probe's alone.
+  std::optional<ProbeScope> scope;
+  std::vector<BenchmarkRow> rows;
+  bool outlasts_latency = false;  ///< so its largest message, however small, filled the link
+
+  bool fills_the_link() const { return largest_bytes >= 16e6 || outlasts_latency; }
+};
+
+struct SurveyedHost : HostSurvey {
+  std::string path;
+  std::set<int> ranks;  ///< those known to run on it
 };
 
 /// What listings and benchmarks say of the machines. It holds for every launch on them.
@@ -92,6 +114,7 @@ struct Hardware {
   std::vector<PcieLink> pcie_links;
   std::vector<CollectiveBenchmark> benchmarks;
   std::vector<Seen<double>> tcp_rates;  ///< bytes per second, by iperf
+  std::vector<SurveyedHost> surveys;
 
   void add_all(const Hardware& other) {
     const auto append = [](auto& to, const auto& from) {
@@ -102,6 +125,7 @@ struct Hardware {
     append(pcie_links, other.pcie_links);
     append(benchmarks, other.benchmarks);
     append(tcp_rates, other.tcp_rates);
+    append(surveys, other.surveys);
   }
 };
 

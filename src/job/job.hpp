@@ -97,6 +97,8 @@ struct Job {
   Signs signs;
   Hardware hardware;
   std::vector<NcclHost> nccl_hosts;
+  /// The ranks, as far as they are known, for whose sake the probe gave up.
+  std::optional<Seen<std::vector<int>>> lost_peers;
 
   /// One for each process, in order of rank.
   std::vector<Timeline> timelines;

@@ -57,6 +57,7 @@ enum class Sign : std::uint8_t {
   kAcsRedirect,
   kVirtualMachine,
   kGpuThrottled,
+  kProbedOverGloo,
 };
 
 /// Where each sign was first seen.

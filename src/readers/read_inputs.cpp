@@ -14,6 +14,7 @@
 #include "readers/captures.hpp"
 #include "readers/joining/text_input.hpp"
 #include "readers/kineto/trace_reader.hpp"
+#include "readers/own/own_file.hpp"
 #include "readers/text/text_reader.hpp"
 
 namespace shardwise {
@@ -37,10 +38,11 @@ bool is_log_name(std::string_view path) {
 /// What one file, or one member of an archive, turned out to hold.
 struct Content : kineto::Trace {
   std::unique_ptr<TextInput> text;
+  std::string own_file;
 
   /// Scripts and configs are not told from data until the texts are joined.
   bool is_recognised() const {
-    return input.kind == "trace" || (text && !text->facts.kinds.empty());
+    return input.kind == "trace" || !own_file.empty() || (text && !text->facts.kinds.empty());
   }
 };
 
@@ -66,8 +68,18 @@ Content read_text_content(const std::string& path, PeekableSource& content, bool
   return result;
 }
 
+Content read_own_content(const std::string& path, PeekableSource& content) {
+  constexpr size_t kLargestOwnFile = size_t{128} << 20;
+  size_t size = kHeadSize;
+  while (size < kLargestOwnFile && content.peek(size).size() == size) size *= 2;
+  Content result = unread({.path = path, .kind = "recording or probe"});
+  result.own_file = content.peek(size);
+  return result;
+}
+
 Content read_content(const std::string& path, PeekableSource& content, bool named, int threads) {
   const std::string_view head = content.peek(kHeadSize);
+  if (looks_like_own_file(head)) return read_own_content(path, content);
   if (kineto::looks_like_trace(head)) {
     try {
       return {kineto::read_trace(path, content, {.threads = threads})};
@@ -213,6 +225,7 @@ void read_inputs(const std::vector<std::string>& paths, int threads, ReadProgres
 
   std::vector<Timeline> captures;
   std::vector<TextInput> texts;
+  std::vector<OwnFile> own_files;
   for (std::vector<Content>& contents : read_all_but_datasets(files, threads, progress.done)) {
     for (Content& trace : contents) {
       for (const kineto::Header& header : trace.headers) {
@@ -223,11 +236,14 @@ void read_inputs(const std::vector<std::string>& paths, int threads, ReadProgres
         captures.push_back(std::move(timeline));
       }
       if (trace.text) texts.emplace_back(std::move(*trace.text)).input = job.inputs.size();
+      if (!trace.own_file.empty())
+        own_files.push_back({job.inputs.size(), std::move(trace.own_file)});
       job.inputs.push_back(std::move(trace.input));
     }
   }
   join_texts(std::move(texts), job);
   join_captures(std::move(captures), job);
+  join_own_files(std::move(own_files), job);
 }
 
 }  // namespace shardwise

@@ -5,6 +5,7 @@
 #include "base/secrets.hpp"
 #include "base/units.hpp"
 #include "report/formats.hpp"
+#include "report/probe_tables.hpp"
 
 namespace shardwise {
 namespace {
@@ -171,6 +172,25 @@ Json finding_json(const Finding& finding, const Report& report) {
           {"caused_by", text_or_null(finding.caused_by)}};
 }
 
+Json benchmark_json(const CollectiveBenchmark& run) {
+  const auto row_json = [](const BenchmarkRow& row) {
+    return Json{{"bytes", row.bytes},
+                {"seconds", rounded(row.seconds)},
+                {"busbw_gb_s", scaled(row.bus_bytes_per_second, 1e9)}};
+  };
+  return {{"op", known_if(run.op != CollectiveOp::kUnknown, name_of(run.op))},
+          {"hosts", array_of(run.hosts, text_or_null)},
+          {"ranks", positive_or_null(run.ranks)},
+          {"busbw_gb_s", scaled(run.bus_bytes_per_second, 1e9)},
+          {"rows", array_of(run.rows, row_json)}};
+}
+
+Json host_json(const SurveyedHost& host) {
+  Json checks;
+  for (const auto& [check, found] : describe_host(host)) checks[check] = safe_to_show(found);
+  return {{"name", safe_to_show(host.name)}, {"ranks", host.ranks}, {"checks", checks}};
+}
+
 Json comparison_json(const Comparison& comparison) {
   const auto change = [](const TimeChange& time) {
     return Json{{"name", time.name},
@@ -210,6 +230,8 @@ std::string render_json(const Report& report) {
             {"not_checked", array_of(report.unchecked, unchecked_json)},
             {"warnings", array_of(report.warnings, text_or_null)},
             {"collectives", array_of(report.collectives, collective_json)},
+            {"hosts", array_of(report.job->hardware.surveys, host_json)},
+            {"benchmarks", array_of(report.job->hardware.benchmarks, benchmark_json)},
             {"ranks", array_of(report.all_ranks(), [](auto* rank) { return rank_json(*rank); })}};
   if (report.comparison) json["differences"] = comparison_json(*report.comparison);
   return json.dump(2) + '\n';

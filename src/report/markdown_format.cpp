@@ -44,7 +44,7 @@ std::string render_markdown(const Report& report) {
   for (const std::string& warning : report.warnings)
     out += "\n**Warning:** " + escaped(warning) + '\n';
   for (const Finding& finding : report.findings) out += markdown_finding(finding, report);
-  for (const Table& table : comparison_tables(report, true))
+  for (const Table& table : leading_tables(report, true))
     out += fmt::format("\n## {}\n\n{}", escaped(table.title), markdown_table(table));
   if (!report.unchecked.empty()) out += "\n## Not checked\n\n";
   for (const Unchecked& gap : report.unchecked)

@@ -5,7 +5,9 @@
 #include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "report/probe_tables.hpp"
 #include "report/wording.hpp"
+#include "rules/stated_facts.hpp"
 
 namespace shardwise {
 namespace {
@@ -108,8 +110,9 @@ Table change_table(std::string title, const std::vector<TimeChange>& changes,
 
 }  // namespace
 
-std::vector<Table> comparison_tables(const Report& report, bool in_full) {
-  if (!report.comparison) return {};
+std::vector<Table> leading_tables(const Report& report, bool in_full) {
+  if (!report.comparison)
+    return is_probe_alone(*report.job) ? probe_tables(*report.job) : std::vector<Table>();
   constexpr size_t kMostDifferences = 12;
   const Comparison& comparison = *report.comparison;
   Table differences{"What differs (- where the files do not say)", {{"", "before", "after"}}};
@@ -139,6 +142,8 @@ std::vector<Table> detail_tables(const Report& report) {
   std::vector<Table> tables;
   if (report.analysis.has_breakdown()) tables = {phase_table(report), rank_table(report)};
   tables.push_back(collective_table(report));
+  if (!is_probe_alone(*report.job))
+    std::ranges::move(probe_tables(*report.job), std::back_inserter(tables));
   tables.push_back(input_table(report));
   std::erase_if(tables, [](const Table& table) { return table.rows.size() < 2; });
   return tables;

@@ -13,8 +13,8 @@ struct Table {
   std::vector<std::vector<std::string>> rows;
 };
 
-/// What differs between two runs, and where the time went. None without a comparison.
-std::vector<Table> comparison_tables(const Report& report, bool in_full);
+/// Those that belong to the answer: what differs between two runs, or what a probe found.
+std::vector<Table> leading_tables(const Report& report, bool in_full);
 
 /// By phase, by rank, by collective and by input; those that have rows.
 std::vector<Table> detail_tables(const Report& report);

@@ -36,7 +36,7 @@ class TextWriter : TextPage {
       paragraph(verdict, 0, 0, report_.verdict == Verdict::kHealthy ? kGreen : kBold);
     }
     findings();
-    for (const Table& each : comparison_tables(report_, style_.details)) table(each);
+    for (const Table& each : leading_tables(report_, style_.details)) table(each);
     closing();
     return std::move(out_);
   }

@@ -6,12 +6,18 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "report/probe_tables.hpp"
+#include "rules/stated_facts.hpp"
 
 namespace shardwise {
 namespace {
 
 std::string describe_hardware(const Report& report) {
   const Analysis& analysis = report.analysis;
+  if (is_probe_alone(*report.job) && !report.job->world_size.value()) {
+    const std::vector<SurveyedHost>& hosts = report.job->hardware.surveys;
+    return hosts.size() == 1 ? hosts[0].name : counted(std::ssize(hosts), "host");
+  }
   const std::string device = report.has_traces() && analysis.device == Device::kCpu
                                  ? "CPU process"
                                  : excerpt(report.job->gpu_name.value().value_or("GPU"), 40);
@@ -89,14 +95,17 @@ std::string describe_listings(const Job& job) {
 std::string describe_files(const Report& report) {
   constexpr size_t kMostNamed = 6;
   std::vector<std::string> names;
+  size_t records = 0;
   for (const Input& input : report.job->inputs) {
     if (input.status == InputStatus::kSkipped || input.kind == "trace") continue;
+    if (input.kind == "recording" && ++records > 1) continue;
     names.push_back(fmt::format(
         "{} ({})", input.path == "-" ? "standard input" : describe_source({input.path}, false),
         input.kind));
   }
-  const size_t more = names.size() - std::min(names.size(), kMostNamed);
-  names.resize(names.size() - more);
+  const size_t unnamed = names.size() - std::min(names.size(), kMostNamed);
+  names.resize(names.size() - unnamed);
+  const size_t more = unnamed + (records > 0 ? records - 1 : 0);
   return fmt::format("{}{}", fmt::join(names, ", "),
                      more > 0 ? fmt::format(" and {} more", more) : "");
 }
@@ -132,7 +141,9 @@ std::string describe_step(const Report& report) {
   }
   if (!report.has_traces()) {
     const std::string pace = describe_pace(report.pace);
-    return pace.empty() ? describe_listings(*report.job) : pace;
+    if (!pace.empty()) return pace;
+    const std::string link = describe_probed_link(report);
+    return link.empty() ? describe_listings(*report.job) : link;
   }
   const double mean = analysis.step_seconds();
   std::string text = fmt::format("{} {}", analysis.has_steps ? "A step takes" : "The trace covers",
@@ -158,6 +169,7 @@ std::string describe_verdict(const Report& report) {
                                  fmt::join(report.comparison->resolved, ", "));
       return "This run looks healthy: nothing that was checked points to a fault.";
     case Verdict::kInconclusive:
+      if (is_probe_alone(*report.job)) return "Nothing that was checked would slow a job down.";
       if (report.pace.is_slow && !report.has_traces())
         return "This run is slower than it should be, and this input does not show why.";
       return "No cause was found, but this input does not show that the run is healthy.";

@@ -5,6 +5,7 @@ namespace shardwise {
 std::span<const Rule> all_rules() {
   constexpr bool kAboutNccl = true;
   static constexpr Rule kRules[] = {
+      {"peer-unreachable", nullptr, check_peer_unreachable, 1},
       {"launcher-mismatch", nullptr, check_launcher_mismatch, 0.8},
       {"missing-file", nullptr, check_missing_file, 0.1},
       {"cpu-starved", nullptr, check_cpu_starved, 0.45},
@@ -12,6 +13,7 @@ std::span<const Rule> all_rules() {
       {"memlock-limit", nullptr, check_memlock_limit, 0.9, kAboutNccl},
       {"ib-disabled", nullptr, check_ib_disabled, 0.9, kAboutNccl},
       {"rdma-libs-missing", nullptr, check_rdma_libs_missing, 0.9, kAboutNccl},
+      {"rdma-unusable", nullptr, check_rdma_unusable, 0.9, kAboutNccl},
       {"efa-plugin-missing", nullptr, check_efa_plugin_missing, 0.9, kAboutNccl},
       {"efa-settings-without-efa", nullptr, check_efa_settings_without_efa, 0.02},
       {"hca-filter-mismatch", nullptr, check_hca_filter_mismatch, 0.65, kAboutNccl},
@@ -20,9 +22,11 @@ std::span<const Rule> all_rules() {
       {"acs-enabled", nullptr, check_acs_enabled, 0.6, kAboutNccl},
       {"gdr-disabled", nullptr, check_gdr_disabled, 0.6, kAboutNccl},
       {"link-degraded", nullptr, check_link_degraded, 0.5},
+      {"link-errors", nullptr, check_link_errors, 0.4, kAboutNccl},
       {"forced-nccl-algo", nullptr, check_forced_nccl_algo, 0.3, kAboutNccl},
       {"p2p-disabled", nullptr, check_p2p_disabled, 0.6, kAboutNccl},
       {"shm-disabled", nullptr, check_shm_disabled, 0.28, kAboutNccl},
+      {"shm-too-small", nullptr, check_shm_too_small, 0.1, kAboutNccl},
       {"gloo-backend", nullptr, check_gloo_backend, 0.8},
       {"hosts-disagree", nullptr, check_hosts_disagree, 0.2},
       {"nccl-failure", nullptr, check_nccl_failure, 1},

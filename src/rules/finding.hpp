@@ -30,8 +30,9 @@ struct Finding {
   std::vector<int> ranks;  ///< those at fault, where some are
   std::vector<Evidence> evidence;
   std::string fix;
-  std::string confirm;    ///< what settles it, should it be a suspect
-  std::string caused_by;  ///< the rule whose finding this is a symptom of
+  std::string confirm;           ///< what settles it, should it be a suspect
+  std::string caused_by;         ///< the rule whose finding this is a symptom of
+  bool is_about_a_link = false;  ///< a straggler that is slow to send, not to compute
 
   bool is_serious() const { return severity != Severity::kNote; }
 };

@@ -45,13 +45,13 @@ void allow_for_weak_input(const Analysis& analysis, Finding& finding) {
 
 /// The traces give the cost, and the user's own files the place to change.
 std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) {
-  if (rule.is_about_nccl && !context.analysis.ranks.empty() &&
-      context.analysis.device == Device::kCpu)
-    return {};
+  if (rule.is_about_nccl && context.on_cpu()) return {};
   const bool has_traces = !context.analysis.ranks.empty() && rule.in_traces != nullptr;
   std::optional<Finding> traced = has_traces ? rule.in_traces(context) : std::nullopt;
   std::optional<Finding> stated =
       rule.in_statements != nullptr ? rule.in_statements(context) : std::nullopt;
+  if (stated && stated->is_about_a_link && !(traced && traced->severity == Severity::kCause))
+    return stated;
   if (!traced) {
     const bool is_refuted =
         has_traces && context.has_timed_traces() && context.on_gpu() && rule.id != "straggler";
@@ -64,7 +64,7 @@ std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) 
   }
   if (rule.id == "slow-interconnect") traced->caused_by = context.cause_of_slow_link();
   if (rule.id == "dataloader-stall") traced->caused_by = context.first_serious({"cpu-starved"});
-  if (stated) {
+  if (stated && !stated->is_about_a_link) {
     traced->evidence.insert(traced->evidence.end(), stated->evidence.begin(),
                             stated->evidence.end());
     traced->fix = stated->fix;
@@ -101,9 +101,10 @@ std::vector<Finding> judge(const Job& job, const Analysis& analysis, const Pace&
   put_in_order(findings,
                analysis.ranks.empty() ? pace.step_seconds.value_or(0) : analysis.step_seconds());
   for (Finding& finding : findings) {
-    const bool quotes_a_line =
-        std::ranges::any_of(finding.evidence, [](const Evidence& e) { return e.line.has_value(); });
-    if (!analysis.ranks.empty() && !quotes_a_line) allow_for_weak_input(analysis, finding);
+    const bool has_other_proof = std::ranges::any_of(finding.evidence, [&](const Evidence& e) {
+      return e.line || std::ranges::count(job.hardware.surveys, e.path, &SurveyedHost::path) > 0;
+    });
+    if (!analysis.ranks.empty() && !has_other_proof) allow_for_weak_input(analysis, finding);
     if (finding.severity != Severity::kSuspect) {
       finding.confirm.clear();
     } else if (finding.confirm.empty()) {

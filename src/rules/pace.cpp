@@ -62,14 +62,16 @@ void find_timer(const Job& job, Pace& pace) {
 }
 
 void find_rates(const Job& job, Pace& pace) {
-  constexpr double kSmallestTellingMessage = 16e6;
   const auto raise = [](std::optional<Seen<double>>& known, double rate, const Source& source) {
     if (rate > 0 && (!known || rate > known->value)) known = {rate, source};
   };
   for (const CollectiveBenchmark& run : job.hardware.benchmarks) {
     const bool crosses =
         run.hosts.size() > 1 || (run.hosts.empty() && spread_of(job) == Spread::kSeveralNodes);
-    if (crosses && run.largest_bytes >= kSmallestTellingMessage)
+    // A pair may miss the slow node, and only an all-gather's bus bandwidth is the link's own.
+    const bool is_beside_the_point =
+        run.scope && (run.scope != ProbeScope::kAll || run.op != CollectiveOp::kAllGather);
+    if (crosses && run.fills_the_link() && !is_beside_the_point)
       raise(pace.measured_rate, run.bus_bytes_per_second, run.source);
   }
   pace.nominal_rate = seen_of(job.link_bytes_per_second);
@@ -79,7 +81,8 @@ void find_rates(const Job& job, Pace& pace) {
   for (const Seen<double>& run : job.hardware.tcp_rates) {
     if (!has_collectives) raise(pace.measured_rate, run.value, run.source);
   }
-  const std::optional<SetVariable> filter = find_variable(job, "NCCL_SOCKET_IFNAME");
+  const std::optional<SetVariable> filter = find_variable(
+      job, job.signs[Sign::kProbedOverGloo] ? "GLOO_SOCKET_IFNAME" : "NCCL_SOCKET_IFNAME");
   const NcclHost* const host = job.nccl_hosts.empty() ? nullptr : job.nccl_hosts.data();
   for (const NetworkInterface& interface : job.hardware.interfaces) {
     const bool is_used = interface.name.empty() ||
@@ -227,6 +230,22 @@ std::optional<bool> Pace::fits(const Change& change) const {
                        (changed.cluster.gpu ? changed.cluster.gpu->memory_bytes : kLargestGpuBytes);
   if (share > kMostState) return false;
   return changed.cluster.gpu && share <= kRoomyState ? std::optional(true) : std::nullopt;
+}
+
+std::optional<Seen<double>> port_capacity(const Job& job) {
+  std::optional<Seen<double>> capacity;
+  const auto fastest = std::ranges::max_element(job.hardware.ports, {}, [](const RdmaPort& port) {
+    return port.is_active ? port.gigabits : 0;
+  });
+  int count = 0;
+  for (const RdmaPort& port : job.hardware.ports) {
+    if (!port.is_active || port.host != fastest->host || port.gigabits != fastest->gigabits ||
+        ++count > job.gpus_per_node.value().value_or(job.world_size.value().value_or(2) /
+                                                     job.nodes.value().value_or(2)))
+      continue;
+    capacity = {count * port.gigabits * kBytesPerGigabit, fastest->source};
+  }
+  return capacity;
 }
 
 std::optional<double> peak_bus_bandwidth(const Job& job) {

@@ -52,6 +52,8 @@ Pace measure_pace(const Job& job);
 /// Puts the link that a benchmark or a listing shows in place of an assumed one.
 void use_listed_link(const Job& job, predict::Workload& workload);
 
+/// What the fastest RDMA ports of one host could carry together, at one port for each GPU.
+std::optional<Seen<double>> port_capacity(const Job& job);
 /// The best row of any collective benchmark, in bytes per second.
 std::optional<double> peak_bus_bandwidth(const Job& job);
 

@@ -21,9 +21,11 @@ std::string RuleContext::first_serious(std::initializer_list<std::string_view> r
 }
 
 std::string RuleContext::cause_of_slow_link() const {
-  return first_serious({"wrong-interface", "socket-fallback", "ib-disabled", "rdma-libs-missing",
-                        "hca-filter-mismatch", "gdr-disabled", "link-degraded", "acs-enabled",
-                        "gloo-backend", "forced-nccl-algo"});
+  if (const Finding* slow = serious("straggler"); slow != nullptr && slow->is_about_a_link)
+    return slow->rule;
+  return first_serious({"wrong-interface", "rdma-unusable", "link-errors", "socket-fallback",
+                        "ib-disabled", "rdma-libs-missing", "hca-filter-mismatch", "gdr-disabled",
+                        "link-degraded", "acs-enabled", "gloo-backend", "forced-nccl-algo"});
 }
 
 std::optional<Strategy> RuleContext::strategy() const {

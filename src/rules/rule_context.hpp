@@ -17,8 +17,8 @@ inline constexpr double kNotableShare = 0.03;
 inline constexpr double kSeriousShare = 0.10;
 
 inline constexpr std::string_view kProfileEveryRank =
-    "profile every rank for the same 3 or more steps ('shardwise explain capture' has the code), "
-    "then: shardwise diagnose TRACE_FOLDER";
+    "profile every rank: put '-m shardwise run --record DIR' before the script in the launch "
+    "command, then: shardwise diagnose DIR";
 
 /// All that a rule may look at.
 struct RuleContext {
@@ -29,6 +29,7 @@ struct RuleContext {
   const std::vector<Finding>& earlier;
 
   bool on_gpu() const { return analysis.has_breakdown() && analysis.device == Device::kGpu; }
+  bool on_cpu() const { return !analysis.ranks.empty() && analysis.device == Device::kCpu; }
   /// The cause or suspect that an earlier rule reported, or null.
   const Finding* serious(std::string_view rule) const;
   /// The first of `rules` that has one; empty for none.

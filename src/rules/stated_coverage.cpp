@@ -1,5 +1,7 @@
 #include "rules/stated_coverage.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -8,6 +10,27 @@
 
 namespace shardwise {
 namespace {
+
+std::vector<Unchecked> find_unprobed(const Job& job) {
+  std::vector<Unchecked> gaps;
+  const Hardware& hardware = job.hardware;
+  const auto crosses = [](const CollectiveBenchmark& run) { return run.hosts.size() > 1; };
+  if (std::ranges::none_of(hardware.benchmarks, crosses)) {
+    gaps.push_back({"What the link between nodes delivers, and the limits inside a job.",
+                    "On two nodes or more: torchrun ... -m shardwise probe --out DIR"});
+  } else if (job.signs[Sign::kProbedOverGloo]) {
+    gaps.push_back({"NCCL and RDMA: the probe ran on CPUs, over Gloo.",
+                    "Probe on the GPUs, if the real job uses them."});
+  }
+  const SurveyedHost& host = hardware.surveys.front();
+  if (!host.shows_devices)
+    gaps.push_back({"Adapters and interfaces: /sys shows none.", "Probe outside the sandbox."});
+  if (std::ranges::any_of(host.pci, [](auto& d) { return d.kind == "switch" && !d.acs_redirect; }))
+    gaps.push_back({"ACS on the PCIe switches: only root can read it.", "Ask the administrators."});
+  gaps.push_back(
+      {"The job itself.", "Record it: torchrun ... -m shardwise run --record DIR SCRIPT"});
+  return gaps;
+}
 
 void check_pace(const Job& job, const Pace& pace, std::vector<Unchecked>& gaps) {
   if (!pace.timer && !pace.slowdown) {
@@ -47,6 +70,7 @@ void check_pace(const Job& job, const Pace& pace, std::vector<Unchecked>& gaps) 
 
 std::vector<Unchecked> find_unchecked_without_traces(const Job& job, const Pace& pace) {
   std::vector<Unchecked> gaps;
+  if (is_probe_alone(job)) return find_unprobed(job);
   const Spread spread = spread_of(job);
   if (spread == Spread::kUnknown)
     gaps.push_back(
@@ -57,7 +81,8 @@ std::vector<Unchecked> find_unchecked_without_traces(const Job& job, const Pace&
   check_pace(job, pace, gaps);
   if (!job.launch.launcher.value() && job.environment.empty())
     gaps.push_back({"The job's variables and its launch.", "Give the launch script."});
-  gaps.push_back({"Overlap, slow ranks and kernels.", "Record traces: shardwise explain capture"});
+  gaps.push_back({"Overlap, slow ranks and kernels.",
+                  "Record the job: torchrun ... -m shardwise run --record DIR SCRIPT"});
   return gaps;
 }
 

@@ -16,6 +16,7 @@ bool is_efa_device(const RdmaPort& port) {
 
 Evidence quoted(const Source& source) {
   if (source.strength == Strength::kFlag) return {source.path, "given by " + source.path};
+  if (source.is_described) return {source.path, source.text};
   if (source.line == 0 || source.text.empty())
     return {source.path, "stated in " + place_of(source)};
   return {source.path, source.text, source.line};
@@ -73,7 +74,19 @@ std::optional<SetVariable> find_variable(const Job& job, std::string_view name,
   return variable;
 }
 
+Evidence seen_on(const SurveyedHost& host, std::string_view text) {
+  return {host.path, fmt::format("on {}, {}", host.name, text)};
+}
+
 bool is_switched_on(std::string_view value) { return leading_integer(value).value_or(0) != 0; }
+
+bool is_probe_alone(const Job& job) {
+  const auto is_other = [](const Input& input) {
+    return input.status != InputStatus::kSkipped && input.kind != "probe";
+  };
+  return !job.hardware.surveys.empty() && std::ranges::none_of(job.inputs, is_other) &&
+         !job.step_seconds.value() && !job.total_seconds.value() && !job.tokens_per_second.value();
+}
 
 Spread spread_of(const Job& job) {
   if (job.nodes.value() > 1 ||

@@ -14,6 +14,8 @@ namespace shardwise {
 
 /// A line of a file, or a flag.
 Evidence quoted(const Source& source);
+/// What a probe or a recording found on a host.
+Evidence seen_on(const SurveyedHost& host, std::string_view text);
 /// "line 9 of train.slurm", or the flag.
 std::string place_of(const Source& source);
 /// A cause where the source is certain, and otherwise a suspect.
@@ -43,6 +45,9 @@ std::optional<SetVariable> find_variable(const Job& job, std::string_view name,
 /// NCCL reads a switch as an integer, so "true" is off.
 bool is_switched_on(std::string_view value);
 
+/// A probe is all that was given, so the question is about the machines and not about a run.
+bool is_probe_alone(const Job& job);
+
 enum class Spread : std::uint8_t { kOneNode, kUnknown, kSeveralNodes };
 Spread spread_of(const Job& job);
 
@@ -64,8 +69,7 @@ bool passes_filter(std::string_view filter, std::string_view name, int port = 0)
 inline constexpr std::string_view kShowNetwork =
     "run once with NCCL_DEBUG=INFO, then: grep -m2 'Using network' LOG";
 inline constexpr std::string_view kTimeTheLink =
-    "time the link alone with nccl-tests on two nodes: srun -N2 --ntasks-per-node=1 "
-    "all_gather_perf -b 256M -e 1G -f 2 -g GPUS_PER_NODE";
+    "time the link alone: launch '-m shardwise probe --out DIR' in place of the script";
 inline constexpr std::string_view kTimeBothWays =
     "time 20 steps with the fix and without, then: shardwise compare BEFORE AFTER";
 

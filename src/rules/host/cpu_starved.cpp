@@ -9,6 +9,8 @@ namespace shardwise {
 
 namespace {
 
+constexpr int kCoresForARank = 4;
+
 std::string more_cores(const Launch& launch, int wanted) {
   const auto* const asked = launch.cpus_per_task.best();
   const std::string option = asked != nullptr ? asked->source.key : "";
@@ -25,10 +27,43 @@ std::string more_cores(const Launch& launch, int wanted) {
              : fmt::format("{}; for mpiexec, '--depth {}' or '--bind-to none'.", slurm, wanted);
 }
 
+/// Whether the traces or a log show the ranks waiting for their host; nothing where neither tells.
+std::optional<bool> waits_for_host(const RuleContext& context) {
+  if (context.on_cpu()) return false;  // There, fewer cores are simply a smaller machine.
+  if (!context.has_timed_traces()) return {};
+  const PartSeconds& mean = context.analysis.mean;
+  return context.share(mean[Part::kInput] + mean[Part::kHostGap]) >= kSeriousShare;
+}
+
+/// An affinity mask binds one rank, or several that share it. A quota binds the whole container.
+std::optional<Finding> find_confined_host(const RuleContext& context) {
+  for (const SurveyedHost& host : context.job.hardware.surveys) {
+    const auto ranks = static_cast<double>(std::max<size_t>(host.ranks.size(), 1));
+    const bool is_bound =
+        host.cpus_allowed && host.cpus_allowed <= 2 && host.cpus_allowed < host.cpus_online;
+    const bool is_capped =
+        host.cpu_quota && *host.cpu_quota < 2 * ranks && host.cpu_quota < host.cpus_online;
+    if (!is_bound && !is_capped) continue;
+    const std::string limit = is_bound ? fmt::format("a process may run on {} of {} cores",
+                                                     *host.cpus_allowed, *host.cpus_online)
+                                       : fmt::format("the control group's quota is {} cores",
+                                                     format_number(*host.cpu_quota));
+    return Finding{
+        .severity = waits_for_host(context) == false ? Severity::kNote : Severity::kSuspect,
+        .summary = "a rank has too few cores for itself, NCCL's threads and its loader workers",
+        .evidence = {seen_on(host, limit)},
+        .fix = is_bound ? more_cores(context.job.launch, kCoresForARank * static_cast<int>(ranks))
+                        : fmt::format("raise the container's CPU limit to {} cores for each rank.",
+                                      kCoresForARank),
+        .confirm = std::string(kTimeBothWays)};
+  }
+  return {};
+}
+
 }  // namespace
 
 std::optional<Finding> check_cpu_starved(const RuleContext& context) {
-  constexpr int kCoresForARank = 4;
+  if (std::optional<Finding> measured = find_confined_host(context)) return measured;
   const Job& job = context.job;
   const Launch& launch = job.launch;
   const int workers = job.loader_workers.value().value_or(0);

@@ -12,22 +12,26 @@ namespace {
 
 /// Benchmarks of equal size over different hosts: the slow ones all share a host that no fast one
 /// has.
-std::optional<Finding> find_slow_host(const RuleContext& context) {
-  constexpr double kSlowShare = 0.75;
+std::optional<Finding> find_slow_host(const RuleContext& context, std::optional<ProbeScope> scope) {
+  // The probe's measurements are brief, and Gloo's inside a node show only how busy the CPUs are.
+  const double slow_share = scope ? 0.6 : 0.75;
+  if (scope == ProbeScope::kNode && context.job.signs[Sign::kProbedOverGloo]) return {};
   std::vector<CollectiveBenchmark> runs = context.job.hardware.benchmarks;
-  std::erase_if(runs, [](const CollectiveBenchmark& run) { return run.hosts.empty(); });
+  std::erase_if(runs, [&](const CollectiveBenchmark& run) {
+    return run.hosts.empty() || run.scope != scope || (scope && !run.fills_the_link());
+  });
   if (runs.size() < 2) return {};
   const CollectiveBenchmark last = runs.back();
   std::erase_if(runs, [&](auto& run) {
     return run.hosts.size() != last.hosts.size() || run.op != last.op || run.ranks != last.ranks ||
-           run.largest_bytes != last.largest_bytes;
+           (!scope && run.largest_bytes != last.largest_bytes);
   });
   const CollectiveBenchmark& best =
       *std::ranges::max_element(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
   const CollectiveBenchmark& worst =
       *std::ranges::min_element(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
   const auto is_slow = [&](const CollectiveBenchmark& run) {
-    return run.bus_bytes_per_second < kSlowShare * best.bus_bytes_per_second;
+    return run.bus_bytes_per_second < slow_share * best.bus_bytes_per_second;
   };
   std::vector<std::string> culprits = worst.hosts;
   std::erase_if(culprits, [&](const std::string& host) {
@@ -36,18 +40,27 @@ std::optional<Finding> find_slow_host(const RuleContext& context) {
     });
   });
   if (!is_slow(worst) || culprits.empty()) return {};
+  std::set<int> ranks;
+  for (const SurveyedHost& host : context.job.hardware.surveys) {
+    if (std::ranges::count(culprits, host.name) > 0)
+      ranks.insert(host.ranks.begin(), host.ranks.end());
+  }
+  const auto rate = [](const CollectiveBenchmark& run) {
+    return format_bytes(run.bus_bytes_per_second) + "/s";
+  };
   return Finding{
       .severity = culprits.size() == 1 ? Severity::kCause : Severity::kSuspect,
-      .summary =
-          fmt::format("every benchmark with {} is slow: {} GB/s against {} GB/s without",
-                      fmt::join(culprits, " and "), format_number(worst.bus_bytes_per_second / 1e9),
-                      format_number(best.bus_bytes_per_second / 1e9)),
+      .summary = fmt::format("every benchmark with {} is slow: {} against {} without",
+                             fmt::join(culprits, " and "), rate(worst), rate(best)),
       .basis = Basis::kMeasured,
+      .ranks = {ranks.begin(), ranks.end()},
       .evidence = {quoted(worst.source), quoted(best.source)},
       .fix = fmt::format("run without it: sbatch --exclude={}.", fmt::join(culprits, ",")),
       .confirm =
           fmt::format("run the benchmark on {} with a node that is known to be good", culprits[0]),
-      .caused_by = context.first_serious({"link-degraded", "gdr-disabled"})};
+      .caused_by =
+          context.first_serious({"link-degraded", "gdr-disabled", "rdma-unusable", "link-errors"}),
+      .is_about_a_link = worst.hosts.size() > 1};
 }
 
 }  // namespace
@@ -61,7 +74,10 @@ std::optional<Finding> check_stated_straggler(const RuleContext& context) {
         .evidence = {quoted(*throttled)},
         .fix = "run without that node (sbatch --exclude=NODE), and tell the administrators."};
   }
-  return find_slow_host(context);
+  for (const ProbeScope scope : {ProbeScope::kPair, ProbeScope::kNode}) {
+    if (std::optional<Finding> finding = find_slow_host(context, scope)) return finding;
+  }
+  return find_slow_host(context, {});
 }
 
 }  // namespace shardwise

@@ -3,6 +3,7 @@
 #include "analysis/link_rate.hpp"
 #include "base/units.hpp"
 #include "rules/catalogue.hpp"
+#include "rules/stated_facts.hpp"
 
 namespace shardwise {
 namespace {
@@ -126,10 +127,7 @@ std::optional<Finding> check_slow_interconnect(const RuleContext& context) {
     finding.confirm = kProfileEveryRank;
     return finding;
   }
-  finding.confirm = context.on_gpu()
-                        ? "time the link alone with nccl-tests on two nodes: srun -N2 "
-                          "--ntasks-per-node=1 all_gather_perf -b 256M -e 1G -f 2 -g GPUS_PER_NODE"
-                        : "time the link alone: iperf3 -c OTHER_NODE, with iperf3 -s running there";
+  finding.confirm = kTimeTheLink;
   return finding;
 }
 

@@ -13,23 +13,6 @@ namespace {
 /// Below this, a node's link holds back nearly any job that spans nodes.
 constexpr double kSlowForAnyJob = 30 * kBytesPerGigabit;
 
-/// What the fastest ports of one host could carry together.
-std::optional<Seen<double>> port_capacity(const Job& job) {
-  std::optional<Seen<double>> capacity;
-  const auto fastest = std::ranges::max_element(job.hardware.ports, {}, [](const RdmaPort& port) {
-    return port.is_active ? port.gigabits : 0;
-  });
-  int count = 0;
-  for (const RdmaPort& port : job.hardware.ports) {
-    if (!port.is_active || port.host != fastest->host || port.gigabits != fastest->gigabits ||
-        ++count > job.gpus_per_node.value().value_or(job.world_size.value().value_or(2) /
-                                                     job.nodes.value().value_or(2)))
-      continue;
-    capacity = {count * port.gigabits * kBytesPerGigabit, fastest->source};
-  }
-  return capacity;
-}
-
 /// The kind of link that a rate is typical of.
 std::string_view likeness(double bytes_per_second) {
   const double gigabits = bytes_per_second / kBytesPerGigabit;
@@ -54,6 +37,8 @@ class LinkJudge {
         lacks_rdma(job_) || socket_use(job_)
             ? "time the link alone: iperf3 -P 8 -c OTHER_NODE, with iperf3 -s running there"
             : std::string(kTimeTheLink);
+    if (job_.hardware.surveys.size() > 1 && pace_.measured_rate)
+      finding_.confirm = "see what it costs this job: " + std::string(kProfileEveryRank);
     finding_.fix = fix();
     return std::move(finding_);
   }
@@ -66,7 +51,7 @@ class LinkJudge {
                                  std::move(text)});
   }
   void quote_line(const Source& source) {
-    if (source.line > 0) finding_.evidence.push_back(quoted(source));
+    if (source.line > 0 || source.is_described) finding_.evidence.push_back(quoted(source));
   }
   std::string bytes_text() const {
     return fmt::format("{} leave each node {}", format_bytes(pace_.inter_node_bytes),
@@ -148,7 +133,7 @@ class LinkJudge {
     finding_.summary = known_text();
     quote_line(known_->source);
     if (pace_.measured_rate && capacity && !job_.hardware.benchmarks.empty() &&
-        known_->value < 0.35 * capacity->value) {
+        !job_.signs[Sign::kProbedOverGloo] && known_->value < 0.35 * capacity->value) {
       finding_.severity = Severity::kCause;
       finding_.summary +=
           fmt::format(", though the adapters could carry {}", format_link_rate(capacity->value));

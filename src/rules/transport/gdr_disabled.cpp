@@ -7,6 +7,29 @@
 
 namespace shardwise {
 
+namespace {
+
+/// GPUDirect needs the module, or else DMA-BUF, which only NVIDIA's open driver offers.
+std::optional<Finding> find_missing_module(const Job& job) {
+  for (const SurveyedHost& host : job.hardware.surveys) {
+    if (host.has_peer_memory_module || host.has_open_gpu_driver != false || efa_hardware(job) ||
+        std::ranges::none_of(host.ports, &SurveyedPort::is_active))
+      continue;
+    return Finding{
+        .severity = Severity::kSuspect,
+        .summary =
+            "GPUDirect RDMA seems to be off, so traffic between nodes would be copied through host "
+            "memory",
+        .evidence = {seen_on(
+            host, "no peer-memory module is loaded, and the GPU driver is not the open one")},
+        .fix = "ask the administrators to run 'modprobe nvidia-peermem' on every node.",
+        .confirm = "run once with NCCL_DEBUG=INFO, and see whether 'via NET' lines end in GDRDMA"};
+  }
+  return {};
+}
+
+}  // namespace
+
 std::optional<Finding> check_gdr_disabled(const RuleContext& context) {
   const Job& job = context.job;
   if (spread_of(job) != Spread::kSeveralNodes || socket_use(job) || lacks_rdma(job) ||
@@ -30,7 +53,8 @@ std::optional<Finding> check_gdr_disabled(const RuleContext& context) {
           quoted(host.gpudirect_refused ? *host.gpudirect_refused : *host.no_gpudirect));
     without.push_back(host.name);
   }
-  if (without.empty() && (!level || works_elsewhere)) return {};
+  if (without.empty() && !level && !works_elsewhere) return find_missing_module(job);
+  if (without.empty() && works_elsewhere) return {};
 
   constexpr size_t kMostNamed = 4;
   without.resize(std::min(without.size(), kMostNamed));

@@ -24,7 +24,7 @@ std::optional<Finding> check_memlock_limit(const RuleContext& context) {
 
   const std::string amount = limit ? format_bytes(limit->value) : "too little";
   Finding finding{
-      .severity = !failure ? Severity::kNote
+      .severity = !failure ? (limit->source.is_described ? Severity::kSuspect : Severity::kNote)
                   : limit  ? severity_of(limit->source)
                            : Severity::kSuspect,
       .summary =

@@ -17,7 +17,8 @@ std::optional<Finding> check_rdma_libs_missing(const RuleContext& context) {
   const std::optional<Source> hardware = rdma_hardware(job);
   const std::optional<Source> socket = socket_use(job);
   Finding finding{
-      .severity = hardware ? Severity::kCause : Severity::kSuspect,
+      .severity = hardware ? (socket ? Severity::kCause : severity_of(library ? *library : *driver))
+                           : Severity::kSuspect,
       .summary = fmt::format(
           "{}, so NCCL cannot use {} RDMA adapters",
           library ? "libibverbs cannot be loaded" : "libibverbs has no driver for the adapters",
@@ -27,8 +28,9 @@ std::optional<Finding> check_rdma_libs_missing(const RuleContext& context) {
           "install libibverbs1 and ibverbs-providers in the image (rdma-core on RHEL). Without "
           "root: conda install -c conda-forge rdma-core.",
       .confirm = "see whether a compute node has RDMA adapters: srun -N1 ls /sys/class/infiniband"};
+  if ((library ? library : driver)->is_described) finding.confirm = kShowNetwork;
   if (socket) finding.evidence.push_back(quoted(*socket));
-  if (hardware && hardware->line != finding.evidence[0].line)
+  if (hardware && (hardware->is_described || hardware->line != finding.evidence[0].line))
     finding.evidence.push_back(quoted(*hardware));
   return finding;
 }

@@ -22,8 +22,8 @@ std::optional<Finding> check_socket_fallback(const RuleContext& context) {
   }
   Finding finding{
       .evidence = {quoted(*socket)},
-      .caused_by = context.first_serious(
-          {"ib-disabled", "rdma-libs-missing", "efa-plugin-missing", "hca-filter-mismatch"})};
+      .caused_by = context.first_serious({"ib-disabled", "rdma-libs-missing", "rdma-unusable",
+                                          "efa-plugin-missing", "hca-filter-mismatch"})};
   if (lacks_rdma(job)) {
     finding.summary =
         "traffic between nodes goes over TCP, and nothing given points to an RDMA adapter";

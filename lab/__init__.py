@@ -1,0 +1,1 @@
+"""Real PyTorch on CPU, on make-believe nodes with slow links. docs/lab.md is the manual."""

@@ -1,0 +1,35 @@
+"""Runs the lab's checks and prints their results. It exits with 1 if one fails."""
+
+import argparse
+import contextlib
+import itertools
+import sys
+import tempfile
+from pathlib import Path
+
+from lab.accuracy import check_probe, check_replay
+from lab.checks import show
+from lab.faults import check_faults
+
+SUITES = {"faults": check_faults, "probe": check_probe, "replay": check_replay}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m lab", description=__doc__)
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)} (default: all)"
+    )
+    parser.add_argument("--keep", metavar="DIR", help="leave the recordings there")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()!r}")
+    with (
+        contextlib.nullcontext(options.keep)
+        if options.keep
+        else tempfile.TemporaryDirectory() as folder
+    ):
+        checks = (SUITES[name](Path(folder).absolute()) for name in options.suites or SUITES)
+        return 0 if show(itertools.chain.from_iterable(checks)) else 1
+
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Starts a script unchanged, and attaches to PyTorch inside it."""

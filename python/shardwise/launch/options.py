@@ -1,0 +1,25 @@
+"""What `run` was asked for. It reaches the script, and the processes that it starts, in a variable."""
+
+import json
+import os
+import sys
+from typing import NamedTuple
+
+VARIABLE = "SHARDWISE_RUN"
+
+
+class RunOptions(NamedTuple):
+    record: str | None = None
+    first_step: int = 5
+    last_step: int = 7
+    ranks: list[tuple[int, int]] | None = None  # inclusive ranges; None is all
+
+    def records(self, rank: int) -> bool:
+        return self.ranks is None or any(first <= rank <= last for first, last in self.ranks)
+
+    def export(self) -> None:
+        os.environ[VARIABLE] = json.dumps({"python": sys.prefix, "options": self._asdict()})
+
+
+def exported_options() -> RunOptions:
+    return RunOptions(**json.loads(os.environ[VARIABLE])["options"])

@@ -1,0 +1,1 @@
+"""Measures collectives through torch.distributed, under a launcher."""

@@ -1,0 +1,1 @@
+"""Saves what a diagnosis needs from a running job. Nothing here may stop the training."""

@@ -1,0 +1,1 @@
+shardwise_library(host PUBLIC shardwise_job)

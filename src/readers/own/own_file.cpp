@@ -1,0 +1,84 @@
+#include "readers/own/own_file.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "readers/documents/stated.hpp"
+#include "readers/own/statements.hpp"
+
+namespace shardwise {
+namespace {
+
+own::Json parse_own_file(const std::string& text) {
+  constexpr int kDeepest = 16;
+  const auto limit_depth = [](int depth, auto, auto&) {
+    if (depth > kDeepest) throw InputError("its JSON is nested too deeply");
+    return true;
+  };
+  own::Json file = own::Json::parse(text, limit_depth, false);
+  if (file.is_discarded()) throw InputError("its JSON is damaged or cut short");
+  const std::optional<int> version = own::field<int>(file, "version");
+  if (!version) throw InputError("it has no format version");
+  if (*version > kOwnFormatVersion) {
+    throw InputError(
+        fmt::format("it has format version {}, and this shardwise reads up to {}: "
+                    "upgrade shardwise",
+                    *version, kOwnFormatVersion));
+  }
+  return file;
+}
+
+/// With nothing but a probe to go on, the question is whether the machine suits several nodes.
+void ask_about_several_nodes(const std::string& path, Job& job) {
+  const auto is_other = [](const Input& input) {
+    return input.status != InputStatus::kSkipped && input.kind != "probe";
+  };
+  if (!job.nodes.value() && std::ranges::none_of(job.inputs, is_other))
+    job.signs.note(Sign::kSpansNodes, {path});
+}
+
+}  // namespace
+
+bool looks_like_own_file(std::string_view head) {
+  static const RE2 format(R"("format"\s*:\s*"shardwise-(?:probe|recording)\")");
+  return trim(head.substr(0, 64)).starts_with('{') && RE2::PartialMatch(head, format);
+}
+
+void join_own_files(std::vector<OwnFile> files, Job& job) {
+  // A probe only fills in what the job's own recording leaves open.
+  std::stable_partition(files.begin(), files.end(),
+                        [](const OwnFile& file) { return !contains(file.text, kProbeFormat); });
+  for (const auto& [index, text] : files) {
+    Input& input = job.inputs[index];
+    try {
+      const own::Json file = parse_own_file(text);
+      const bool is_probe = own::text_field(file, "format") == kProbeFormat;
+      input.kind = is_probe ? "probe" : "recording";
+      input.is_output = true;
+      input.status = InputStatus::kPartial;
+      (is_probe ? own::state_probe : own::state_recording)(file, input.path, job);
+      input.status = InputStatus::kRead;
+    } catch (const InputError& error) {
+      input.note = error.what();
+    }
+  }
+  if (!job.hardware.surveys.empty()) ask_about_several_nodes(job.hardware.surveys[0].path, job);
+}
+
+void own::state_variables(const Json& variables, const std::string& path, Job& job) {
+  if (!variables.is_object()) return;
+  Stated stated;
+  for (const auto& [name, value] : variables.items()) {
+    if (!value.is_string()) continue;
+    const auto text = value.get<std::string>();
+    stated.set_variable(name, text,
+                        described(path, "the run had " + excerpt(name + "=" + text, 160)));
+  }
+  for (const auto& [name, values] : stated.environment) job.environment[name].add_all(values);
+}
+
+}  // namespace shardwise

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "report/formats.hpp"
+#include "report/what_if.hpp"
+
+namespace shardwise {
+
+std::string render_what_if_text(const WhatIfReport& report, const TextStyle& style);
+std::string render_what_if_markdown(const WhatIfReport& report);
+/// Adds `replay` to the cost model's JSON. Where that is empty, `current` is the replay's too.
+std::string render_what_if_json(const WhatIfReport& report, const std::string& plan_json);
+
+}  // namespace shardwise
