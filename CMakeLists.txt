@@ -15,7 +15,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base job readers analysis predict rules report cli)
+foreach(folder base codec job readers analysis predict rules report cli)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(scripts/fit EXCLUDE_FROM_ALL)

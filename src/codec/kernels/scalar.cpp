@@ -1,0 +1,195 @@
+#include <algorithm>
+#include <array>
+
+#include "codec/frame.hpp"
+#include "codec/kernels/float_bits.hpp"
+#include "codec/kernels/kernels.hpp"
+
+namespace shardwise::codec {
+namespace scalar {
+namespace {
+
+std::uint32_t bits_at(Element element, const std::byte* values, size_t index) {
+  return element == Element::kFp32 ? load<std::uint32_t>(values + 4 * index)
+                                   : load<std::uint16_t>(values + 2 * index);
+}
+
+void set_bits_at(Element element, std::byte* values, size_t index, std::uint32_t bits) {
+  std::memcpy(values + size_of(element) * index, &bits, size_of(element));
+}
+
+std::uint32_t rotate_top_half(Element element, std::uint32_t bits, int places) {
+  if (element == Element::kFp16) return bits;
+  if (element == Element::kBf16) return std::rotl(static_cast<std::uint16_t>(bits), places);
+  const std::uint32_t top = std::rotl(static_cast<std::uint16_t>(bits >> 16), places);
+  return top << 16 | (bits & 0xFFFF);
+}
+
+std::uint32_t zigzag(Element element, std::uint32_t difference) {
+  const std::uint32_t sign = 1U << (8 * size_of(element) - 1);
+  const std::uint32_t magnitude = (difference & sign) != 0 ? ~difference : difference;
+  return (magnitude & (sign - 1)) << 1 | ((difference & sign) != 0 ? 1 : 0);
+}
+
+std::uint32_t unzigzag(std::uint32_t word) { return (word & 1) != 0 ? ~(word >> 1) : word >> 1; }
+
+size_t split_planes(Element element, const std::byte* values, const std::byte* base, size_t groups,
+                    std::uint8_t* const* planes, std::uint8_t* kept) {
+  size_t written = 0;
+  for (size_t group = 0; group < groups; ++group) {
+    kept[group] = 0;
+    for (size_t i = 0; i < kGroupSize; ++i) {
+      const size_t index = group * kGroupSize + i;
+      const std::uint32_t bits = bits_at(element, values, index);
+      const std::uint32_t word = base ? zigzag(element, bits - bits_at(element, base, index))
+                                      : rotate_top_half(element, bits, 1);
+      if (word != 0) kept[group] = 1;
+      for (size_t plane = 0; plane < size_of(element); ++plane) {
+        planes[plane][written * kGroupSize + i] = static_cast<std::uint8_t>(word >> (8 * plane));
+      }
+    }
+    written += kept[group];
+  }
+  return written;
+}
+
+void join_planes(Element element, const std::uint8_t* const* planes, const std::uint8_t* kept,
+                 const std::byte* base, size_t groups, std::byte* values) {
+  size_t read = 0;
+  for (size_t index = 0; index < groups * kGroupSize; ++index) {
+    std::uint32_t word = 0;
+    if (kept[index / kGroupSize] != 0) {
+      for (size_t plane = 0; plane < size_of(element); ++plane) {
+        word |= std::uint32_t{planes[plane][read]} << (8 * plane);
+      }
+      ++read;
+    }
+    const std::uint32_t bits =
+        base ? bits_at(element, base, index) + unzigzag(word) : rotate_top_half(element, word, -1);
+    set_bits_at(element, values, index, bits);
+  }
+}
+
+bool is_marked(const std::uint8_t* bitmap, size_t i) { return (bitmap[i / 8] >> (i % 8) & 1) != 0; }
+
+size_t count_marks(const std::uint8_t* bitmap, size_t size) {
+  size_t count = 0;
+  for (size_t i = 0; i < size; ++i) count += std::popcount(bitmap[i]);
+  return count;
+}
+
+size_t mark_nonzero(const std::uint8_t* bytes, size_t size, std::uint8_t* bitmap) {
+  std::fill_n(bitmap, divide_up(size, 8), 0);
+  for (size_t i = 0; i < size; ++i) {
+    if (bytes[i] != 0) bitmap[i / 8] |= 1U << (i % 8);
+  }
+  return count_marks(bitmap, divide_up(size, 8));
+}
+
+void drop_zeros(const std::uint8_t* bytes, size_t size, const std::uint8_t* bitmap,
+                std::uint8_t* nonzero) {
+  for (size_t i = 0; i < size; ++i) {
+    if (is_marked(bitmap, i)) *nonzero++ = bytes[i];
+  }
+}
+
+void restore_zeros(const std::uint8_t* nonzero, const std::uint8_t* bitmap, size_t size,
+                   std::uint8_t* bytes) {
+  for (size_t i = 0; i < size; ++i) bytes[i] = is_marked(bitmap, i) ? *nonzero++ : 0;
+}
+
+float step_for(Width width, float largest) {
+  const std::uint32_t exact = bits_of(largest * (1.0F / largest_code(width)));
+  return float_of(std::max((exact + kStepDroppedBits) & ~kStepDroppedBits, kSmallestNormalBits));
+}
+
+size_t quantise(Width width, const float* values, size_t blocks, std::uint16_t* residual,
+                std::uint16_t* steps, std::uint8_t* codes) {
+  const size_t block_bytes = code_bytes_per_block(width);
+  size_t written = 0;
+  for (size_t block = 0; block < blocks; ++block) {
+    std::array<float, kQuantBlockSize> wanted{};
+    std::uint32_t largest = 0;
+    for (size_t i = 0; i < kQuantBlockSize; ++i) {
+      wanted[i] = values[i] + from_bf16(residual[i]);
+      largest = std::max(largest, bits_of(wanted[i]) & kMagnitudeMask);
+    }
+    if (largest >= kUnquantisableBits) return kNotQuantisable;
+    const float step = step_for(width, float_of(largest));
+    for (size_t i = 0; i < kQuantBlockSize; ++i) {
+      const auto code = static_cast<int>(std::nearbyint(wanted[i] * (1.0F / step)));
+      residual[i] = to_bf16(wanted[i] - static_cast<float>(code) * step);
+      if (i < block_bytes) {
+        codes[written + i] = code & (width == Width::kInt8 ? 0xFF : 0x0F);
+      } else {
+        codes[written + i - block_bytes] |= (code & 0x0F) << 4;
+      }
+    }
+    // Up to half the smallest step, every code is zero.
+    steps[block] = largest > kSmallestNormalBits / 2 ? to_bf16(step) : 0;
+    if (steps[block] != 0) written += block_bytes;
+    values += kQuantBlockSize;
+    residual += kQuantBlockSize;
+  }
+  return written;
+}
+
+int code_at(Width width, const std::uint8_t* codes, size_t i) {
+  if (width == Width::kInt8) return (codes[i] ^ 0x80) - 0x80;
+  constexpr size_t kHalf = kQuantBlockSize / 2;
+  return ((i < kHalf ? codes[i] & 0x0F : codes[i - kHalf] >> 4) ^ 8) - 8;
+}
+
+size_t dequantise(Width width, const std::uint16_t* steps, const std::uint8_t* codes, size_t blocks,
+                  float* values) {
+  size_t read = 0;
+  for (size_t block = 0; block < blocks; ++block) {
+    for (size_t i = 0; i < kQuantBlockSize; ++i) {
+      const int code = steps[block] != 0 ? code_at(width, codes + read, i) : 0;
+      *values++ = static_cast<float>(code) * from_bf16(steps[block]);
+    }
+    if (steps[block] != 0) read += code_bytes_per_block(width);
+  }
+  return read;
+}
+
+void scale_bf16(std::uint16_t* values, size_t count, float factor) {
+  for (size_t i = 0; i < count; ++i) values[i] = to_bf16(from_bf16(values[i]) * factor);
+}
+
+float value_at(Element element, const std::byte* values, size_t index) {
+  const std::uint32_t bits = bits_at(element, values, index);
+  if (element == Element::kFp32) return float_of(bits);
+  return element == Element::kBf16 ? from_bf16(bits) : from_fp16(bits);
+}
+
+void widen(Element element, const std::byte* values, size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) out[i] = value_at(element, values, i);
+}
+
+void add_widened(Element element, const std::byte* values, size_t count, float* sum) {
+  for (size_t i = 0; i < count; ++i) {
+    sum[i] = with_canonical_nan(sum[i] + value_at(element, values, i));
+  }
+}
+
+void narrow(const float* sum, size_t count, float divisor, Element element, std::byte* out) {
+  for (size_t i = 0; i < count; ++i) {
+    const float value = with_canonical_nan(sum[i] / divisor);
+    std::uint32_t bits = bits_of(value);
+    if (element == Element::kBf16) bits = to_bf16(value);
+    if (element == Element::kFp16) bits = to_fp16(value);
+    set_bits_at(element, out, i, bits);
+  }
+}
+
+constexpr Kernels kKernels{split_planes, join_planes,   mark_nonzero, count_marks,
+                           drop_zeros,   restore_zeros, quantise,     dequantise,
+                           scale_bf16,   widen,         add_widened,  narrow};
+
+}  // namespace
+}  // namespace scalar
+
+const Kernels& scalar_kernels() { return scalar::kKernels; }
+
+}  // namespace shardwise::codec

@@ -1,0 +1,48 @@
+// Highway compiles this file once for each instruction set. The *_inl.hpp files are parts of it, so
+// they have no include guards, and take their own includes from here.
+#include <array>
+#include <type_traits>
+
+#include "codec/frame.hpp"
+#include "codec/kernels/float_bits.hpp"
+#include "codec/kernels/kernels.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "codec/kernels/vector.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace shardwise::codec::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+const Kernels* target_kernels() { return &scalar_kernels(); }
+#else
+namespace hn = hwy::HWY_NAMESPACE;
+
+#include "codec/kernels/convert_inl.hpp"
+#include "codec/kernels/planes_inl.hpp"
+#include "codec/kernels/quantise_inl.hpp"
+#include "codec/kernels/sparse_inl.hpp"
+
+constexpr Kernels kKernels{split_planes, join_planes,   mark_nonzero, count_marks,
+                           drop_zeros,   restore_zeros, quantise,     dequantise,
+                           scale_bf16,   widen,         add_widened,  narrow};
+
+const Kernels* target_kernels() { return &kKernels; }
+#endif
+
+}  // namespace
+}  // namespace shardwise::codec::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shardwise::codec {
+
+HWY_EXPORT(target_kernels);
+
+const Kernels& best_kernels() { return *HWY_DYNAMIC_DISPATCH(target_kernels)(); }
+
+}  // namespace shardwise::codec
+#endif
