@@ -1,4 +1,4 @@
-shardwise_library(codec PRIVATE PkgConfig::hwy PkgConfig::xxhash PkgConfig::zstd)
+shardwise_library(codec PRIVATE PkgConfig::hwy PkgConfig::xxhash)
 set_target_properties(shardwise_codec PROPERTIES POSITION_INDEPENDENT_CODE ON)
 # A fused multiply-add rounds once where other CPUs round twice, and replicas must agree.
 target_compile_options(shardwise_codec PRIVATE -ffp-contract=off)

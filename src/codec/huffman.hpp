@@ -1,27 +1,25 @@
 #pragma once
 
-#include <memory>
-
 #include "codec/frame.hpp"
-
-struct ZSTD_CCtx_s;
-struct ZSTD_DCtx_s;
+#include "codec/kernels/huffman_tables.hpp"
 
 namespace shardwise::codec {
 
 /// Order-0 Huffman coding of bytes.
+///
+/// zstd's Huffman stage alone, through ZSTD_compressSequences, gives the same sizes but encodes
+/// gradients at only 1.1 GB/s. It counts every byte where this samples, and decodes at most two
+/// symbols a look-up where this decodes six.
 class HuffmanCoder {
  public:
-  HuffmanCoder();
-
   /// Appends fewer bytes than `symbols` has, or returns false where coding does not pay.
+  /// The symbols must not all be equal.
   bool encode(std::span<const std::uint8_t> symbols, FrameWriter& out);
   void decode(FrameReader& in, std::span<std::uint8_t> symbols);
 
  private:
-  std::shared_ptr<ZSTD_CCtx_s> encoder_;
-  std::shared_ptr<ZSTD_DCtx_s> decoder_;
   std::vector<std::uint8_t> coded_;
+  std::vector<DecodingTable> decoding_table_;
 };
 
 }  // namespace shardwise::codec

@@ -8,7 +8,7 @@ namespace shardwise::codec {
 namespace {
 
 /// Large enough to repay building Huffman tables, and small enough for its planes to stay in L2.
-constexpr size_t kValuesPerChunk = size_t{1} << 16;
+constexpr size_t kValuesPerChunk = size_t{1} << 17;
 
 /// The values after the last whole group, padded with zeros to make one.
 struct PaddedGroup {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codec/element.hpp"
+#include "codec/kernels/huffman_tables.hpp"
 
 namespace shardwise::codec {
 
@@ -16,6 +17,14 @@ enum class Width : std::uint8_t { kInt8, kInt4 };
 constexpr size_t code_bytes_per_block(Width width) {
   return width == Width::kInt8 ? kQuantBlockSize : kQuantBlockSize / 2;
 }
+
+/// Enough for write_codes to write `count` symbols, even as several streams one after another.
+constexpr size_t room_for_codes(size_t count) { return count * kLongestCode / 8 + 16; }
+
+struct ByteRange {
+  std::uint8_t least;
+  std::uint8_t most;
+};
 
 /// The inner loops, for one instruction set. Every set gives the same bits as scalar_kernels().
 struct Kernels {
@@ -37,6 +46,14 @@ struct Kernels {
                      std::uint8_t* nonzero);
   void (*restore_zeros)(const std::uint8_t* nonzero, const std::uint8_t* bitmap, size_t size,
                         std::uint8_t* bytes);
+
+  /// The range of the bytes that are not zero. If there are none, `least` is above `most`.
+  ByteRange (*nonzero_range)(const std::uint8_t* bytes, size_t size);
+  /// Writes one Huffman stream, and returns its size.
+  size_t (*write_codes)(const EncodingTable&, const std::uint8_t* symbols, size_t count,
+                        std::uint8_t* out);
+  /// Decodes every stream up to its `end`. Past `size` bytes, `coded` reads as zeros.
+  void (*read_codes)(const DecodingTable&, const std::uint8_t* coded, size_t size, HuffmanStreams&);
 
   /// Writes each block's step as bf16, and the codes of the blocks whose step is not zero.
   /// Returns how many bytes of codes it wrote, or kNotQuantisable.

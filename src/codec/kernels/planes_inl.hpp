@@ -1,11 +1,9 @@
 // Part of vector.cpp: values to byte planes and back. `Word` is the unsigned type of a value.
 
-constexpr hn::CappedTag<std::uint8_t, kGroupSize> kBytes;
 template <class Word>
-using WordTag = hn::Repartition<Word, hn::CappedTag<std::uint8_t, kGroupSize>>;
+using WordTag = hn::Repartition<Word, ByteTag>;
 template <class Word>
 using Words = hn::Vec<WordTag<Word>>;
-using ByteVector = Words<std::uint8_t>;
 
 /// What turns a value into its word.
 enum class Transform : std::uint8_t { kNone, kExponentFirst, kDifference };

@@ -98,6 +98,42 @@ void restore_zeros(const std::uint8_t* nonzero, const std::uint8_t* bitmap, size
   for (size_t i = 0; i < size; ++i) bytes[i] = is_marked(bitmap, i) ? *nonzero++ : 0;
 }
 
+ByteRange nonzero_range(const std::uint8_t* bytes, size_t size) {
+  ByteRange range{0xFF, 0};
+  for (const std::uint8_t byte : std::span(bytes, size)) {
+    if (byte != 0) range = {std::min(range.least, byte), std::max(range.most, byte)};
+  }
+  return range;
+}
+
+size_t write_codes(const EncodingTable& table, const std::uint8_t* symbols, size_t count,
+                   std::uint8_t* out) {
+  size_t size = 0;
+  std::uint64_t bits = 0;
+  size_t pending = 0;
+  for (const std::uint8_t symbol : std::span(symbols, count)) {
+    bits = bits << table.lengths[symbol] | table.codes[symbol];
+    pending += table.lengths[symbol];
+    for (; pending >= 8; pending -= 8) out[size++] = bits >> (pending - 8);
+  }
+  if (pending != 0) out[size++] = bits << (8 - pending);
+  return size;
+}
+
+void read_codes(const DecodingTable& table, const std::uint8_t* coded, size_t size,
+                HuffmanStreams& streams) {
+  for (auto& [bit, next, end] : streams) {
+    for (; next != end; ++next) {
+      size_t window = 0;
+      for (size_t i = bit / 8; i < bit / 8 + 3; ++i)
+        window = window << 8 | (i < size ? coded[i] : 0);
+      const size_t index = window >> (24 - kLongestCode - bit % 8) & ((1U << kLongestCode) - 1);
+      *next = table.by_next_bits()[index] & 0xFF;
+      bit += table.lengths[*next];
+    }
+  }
+}
+
 float step_for(Width width, float largest) {
   const std::uint32_t exact = bits_of(largest * (1.0F / largest_code(width)));
   return float_of(std::max((exact + kStepDroppedBits) & ~kStepDroppedBits, kSmallestNormalBits));
@@ -183,9 +219,9 @@ void narrow(const float* sum, size_t count, float divisor, Element element, std:
   }
 }
 
-constexpr Kernels kKernels{split_planes, join_planes,   mark_nonzero, count_marks,
-                           drop_zeros,   restore_zeros, quantise,     dequantise,
-                           scale_bf16,   widen,         add_widened,  narrow};
+constexpr Kernels kKernels{split_planes,  join_planes,   mark_nonzero, count_marks, drop_zeros,
+                           restore_zeros, nonzero_range, write_codes,  read_codes,  quantise,
+                           dequantise,    scale_bf16,    widen,        add_widened, narrow};
 
 }  // namespace
 }  // namespace scalar

@@ -1,5 +1,4 @@
-// Part of vector.cpp: bytes to a bitmap and their nonzero bytes, and back. It uses the tags of
-// planes_inl.hpp.
+// Part of vector.cpp: bytes to a bitmap and their nonzero bytes, and back.
 
 /// One 64-bit word of the bitmap covers this many bytes.
 constexpr size_t kBytesPerWord = 64;

@@ -21,14 +21,19 @@ const Kernels* target_kernels() { return &scalar_kernels(); }
 #else
 namespace hn = hwy::HWY_NAMESPACE;
 
+using ByteTag = hn::CappedTag<std::uint8_t, kGroupSize>;
+using ByteVector = hn::Vec<ByteTag>;
+constexpr ByteTag kBytes;
+
 #include "codec/kernels/convert_inl.hpp"
+#include "codec/kernels/huffman_inl.hpp"
 #include "codec/kernels/planes_inl.hpp"
 #include "codec/kernels/quantise_inl.hpp"
 #include "codec/kernels/sparse_inl.hpp"
 
-constexpr Kernels kKernels{split_planes, join_planes,   mark_nonzero, count_marks,
-                           drop_zeros,   restore_zeros, quantise,     dequantise,
-                           scale_bf16,   widen,         add_widened,  narrow};
+constexpr Kernels kKernels{split_planes,  join_planes,   mark_nonzero, count_marks, drop_zeros,
+                           restore_zeros, nonzero_range, write_codes,  read_codes,  quantise,
+                           dequantise,    scale_bf16,    widen,        add_widened, narrow};
 
 const Kernels* target_kernels() { return &kKernels; }
 #endif
