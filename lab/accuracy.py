@@ -26,13 +26,13 @@ def check_replay(folder: Path) -> Iterator[Check]:
         for megabits in (200, 1000):
             outs[megabits] = folder / f"{name}-{megabits}"
             cluster = Cluster.of(2, ranks, f"{megabits}mbit")
-            run = cluster.train(f"{flags} --steps 10", run=["--record", outs[megabits]])
+            run = cluster.train(f"{flags} --steps 16", run=["--record", outs[megabits]])
             steps[megabits] = run["step_seconds"]
         for recorded, asked in ((200, 1000), (1000, 200)):
             replay = shardwise.plan(outs[recorded], inter_node=f"{asked}Mbit")["replay"]
             subject = f"{name} recorded at {recorded} Mbit/s: seconds a step at {asked}"
             yield within(0.15, subject, steps[asked], replay["step_seconds"])
-        # The interface counts TCP's headers and acknowledgements too.
+
         yield within(
             0.03,
             f"{name}: MB leaving a node in a step",

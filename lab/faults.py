@@ -120,6 +120,9 @@ def check_faults(folder: Path) -> Iterator[Check]:
         yield diagnosed
         if fault.mended and diagnosed.passed:
             promised = report["findings"][0]["seconds_lost"] or 0
-            mended = fault.mended.cluster.train(fault.mended.flags)["step_seconds"]
-            saved = report["job"]["step_seconds"] - mended
+            # Recorded too, so that the profiler's own cost is on both sides.
+            mended = record(
+                replace(fault, job=fault.mended, is_probed=False), folder / f"mended{number}"
+            )
+            saved = report["job"]["step_seconds"] - mended["job"]["step_seconds"]
             yield within(0.2, f"{fault.name}: seconds that the fix saves", promised, saved)

@@ -13,12 +13,13 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 
+import shardwise
 from lab.layouts import DTYPES, STRATEGIES, distribute, without_sync
 from lab.meter import Meter
 from lab.model import Passages, Transformer
 
 
-def parse_options() -> argparse.Namespace:
+def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--results", type=Path, help="rank 0 writes losses, step time and bytes there")
@@ -53,7 +54,7 @@ def parse_options() -> argparse.Namespace:
     faults("--slow-ranks", type=int, nargs="+", default=[], help="these pause in every micro-batch")
     faults("--slow-loaders", type=int, nargs="+", default=[], help="these ranks' dataset is slow")
     faults("--delay", type=float, default=0.2, help="seconds that either pause lasts")
-    return parser.parse_args()
+    return parser.parse_args(arguments)
 
 
 class Training:
@@ -94,7 +95,7 @@ class Training:
             return contextlib.nullcontext()
         if self.options.defer == "stock":
             return without_sync(self.model, self.options.strategy)
-        return __import__("shardwise").accumulate()  # type: ignore[no-any-return]
+        return shardwise.accumulate()
 
     def step(self, number: int, batches: Any) -> float:
         options = self.options

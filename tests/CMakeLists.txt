@@ -8,6 +8,6 @@ target_compile_definitions(shardwise_tests PRIVATE SHARDWISE_SOURCE_DIR="${PROJE
 # Optimising the tests themselves only lengthens the build.
 target_compile_options(shardwise_tests PRIVATE -O0)
 target_link_libraries(shardwise_tests PRIVATE
-  shardwise_cli shardwise_codec GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json
+  shardwise_cli shardwise_collective GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json
   PkgConfig::archive PkgConfig::hwy)
 gtest_discover_tests(shardwise_tests DISCOVERY_MODE PRE_TEST)

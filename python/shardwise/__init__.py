@@ -1,8 +1,18 @@
 """Find out why multi-node PyTorch training is slow. Importing this does not import PyTorch."""
 
 from shardwise._commands import InputWarning, UsageError, compare, diagnose, plan
+from shardwise.layer import LayerError, accumulate, compress
 
-__all__ = ["InputWarning", "UsageError", "compare", "diagnose", "plan"]
+__all__ = [
+    "InputWarning",
+    "LayerError",
+    "UsageError",
+    "accumulate",
+    "compare",
+    "compress",
+    "diagnose",
+    "plan",
+]
 
 
 def __getattr__(name: str) -> str:

@@ -29,14 +29,16 @@ class WorkClock {
   std::vector<Nanos> before_{0};
 };
 
-/// Its start, unless it only started because another had just made room.
-Nanos time_ready(const Collective& collective, const std::vector<Nanos>& sorted_ends) {
+/// Its start, unless it only started because another had just made room. Then all that is known is
+/// that it was issued, and that the one before it was ready.
+Nanos time_ready(const Collective& collective, const std::vector<Nanos>& sorted_ends,
+                 Nanos earlier_ready) {
   constexpr Nanos kHandOver = 200 * kMicrosecond;
   const Nanos start = collective.span.start;
   const auto later = std::upper_bound(sorted_ends.begin(), sorted_ends.end(), start);
   const bool was_queued = later != sorted_ends.begin() && later[-1] > collective.issued &&
                           start - later[-1] < kHandOver;
-  return was_queued ? collective.issued : start;
+  return was_queued ? std::clamp(earlier_ready, std::min(collective.issued, start), start) : start;
 }
 
 /// The idle time that the collective's end brought to a close; empty where compute hid it.
@@ -121,7 +123,7 @@ RankDependencies find_dependencies(const RankAnalysis& rank) {
   for (size_t i = 0; i < collectives.size(); ++i) {
     TiedCollective& tied = collectives[i];
     const Collective& collective = *tied.entry->collective;
-    tied.ready = time_ready(collective, ends);
+    tied.ready = time_ready(collective, ends, i > 0 ? collectives[i - 1].ready : collective.issued);
     const Interval stall = blocked_by(collective.span, idle);
     if (stall.length() > 0) blocked.push_back(stall);
     tied.needed = stall.length() > 0

@@ -16,16 +16,6 @@ bool is_large(const CollectiveAnalysis& entry) {
   return entry.largest_bytes >= std::max(smallest, kSmallestShare * entry.group_size);
 }
 
-/// What an empty message takes over TCP, the slowest of the usual transports. NCCL all-reduces
-/// small messages over a tree.
-double usual_latency_seconds(const CollectiveAnalysis& entry) {
-  const Collective& collective = *entry.collective;
-  const auto others = static_cast<unsigned>(entry.group_size - 1);
-  const bool is_all_reduce = collective.wire_op == CollectiveOp::kAllReduce;
-  if (collective.over_gloo) return 200e-6 * others * (is_all_reduce ? 2 : 1);
-  return 30e-6 * (is_all_reduce ? 2 * std::bit_width(others) : others);
-}
-
 /// Marks the collectives of one group. Those of a size are judged together, so that a few which
 /// were held up do not pass for a slow link.
 void mark_in_group(const std::vector<CollectiveAnalysis*>& group) {
@@ -77,13 +67,22 @@ int count_in_turn(std::vector<Interval> spans) {
 }  // namespace
 
 double bytes_leaving_node(const CollectiveAnalysis& entry) {
-  const double bytes = entry.largest_bytes * entry.placement.groups_per_node;
+  const double bytes = entry.largest_bytes * entry.placement.groups_per_node *
+                       (entry.collective->layer ? entry.collective->layer->wire_share : 1);
   if (entry.collective->op != CollectiveOp::kAllToAll) {
     return bytes * ring_traffic_factor(entry.collective->wire_op, entry.group_size);
   }
   // Each member on the node sends its own share to each member elsewhere.
   const double local = entry.placement.members_per_node;
   return bytes * local * (1 - ratio(local, entry.group_size));
+}
+
+double usual_latency_seconds(const CollectiveAnalysis& entry) {
+  const Collective& collective = *entry.collective;
+  const auto others = static_cast<unsigned>(entry.group_size - 1);
+  const bool is_all_reduce = collective.wire_op == CollectiveOp::kAllReduce;
+  if (collective.over_gloo) return 200e-6 * others * (is_all_reduce ? 2 : 1);
+  return 30e-6 * (is_all_reduce ? 2 * std::bit_width(others) : others);
 }
 
 void mark_what_fills_the_link(RankAnalysis& rank) {
@@ -106,6 +105,7 @@ std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveF
   double all_seconds = 0;
   double matched_seconds = 0;
   double brief_seconds = 0;
+  std::optional<LayerUse> layer;
   for (const RankAnalysis& rank : analysis.ranks) {
     std::vector<Interval> runs;
     double bytes = 0;
@@ -116,6 +116,7 @@ std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveF
       bytes += bytes_leaving_node(entry);
       single_rates.push_back(bytes_leaving_node(entry) / seconds);
       all_seconds += seconds;
+      if (entry.collective->layer) layer = entry.collective->layer;
       if (!is_large(entry) && seconds < 20 * usual_latency_seconds(entry)) brief_seconds += seconds;
       matched_seconds += entry.match == Match::kAllRanks ? seconds : 0;
     }
@@ -133,6 +134,12 @@ std::optional<LinkRate> measure_link(const Analysis& analysis, const CollectiveF
                 .bytes_per_step = median(bytes_per_step),
                 .is_measured = matched_seconds >= 0.8 * all_seconds,
                 .may_be_latency = brief_seconds > all_seconds / 2};
+  if (layer) {
+    // Its collectives also hold coding and the leg inside the node, so they do not time the link.
+    if (!(layer->link_bytes_per_second > 0)) return {};
+    link.typical = link.best = layer->link_bytes_per_second;
+    link.is_through_layer = true;
+  }
   link.busy_seconds_per_step = link.bytes_per_step / link.typical;
   constexpr double kFewestInTurn = 3;
   link.is_steady = median(in_turn_per_step) >= kFewestInTurn && link.best <= 2 * link.typical;

@@ -20,12 +20,17 @@ struct LinkRate {
   bool is_steady = false;
   /// Most of the time is in small messages, short enough that an unusual latency could explain it.
   bool may_be_latency = false;
+  bool is_through_layer = false;  ///< and so the rate is the one that the layer measured
 
   bool is_telling() const { return is_measured || is_steady; }
 };
 
 /// For this collective and those that run beside it on the node's other ranks.
 double bytes_leaving_node(const CollectiveAnalysis& entry);
+
+/// What an empty message takes over TCP, the slowest of the usual transports. NCCL all-reduces
+/// small messages over a tree.
+double usual_latency_seconds(const CollectiveAnalysis& entry);
 
 /// Sets `fills_the_link` on large collectives, and on smaller ones that take far longer than
 /// latency explains. Needs the collectives matched.

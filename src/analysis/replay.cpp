@@ -11,25 +11,35 @@
 namespace shardwise {
 namespace {
 
-/// Gives the collectives between nodes the time that their bytes take at `rate`. What they took
-/// beyond the recorded link's best rate is latency and the host's work, and stays.
-void change_link(std::vector<TiedCollective>& collectives, double recorded_rate, double rate) {
-  double seconds = 0;
-  double bytes = 0;
-  for (const TiedCollective& tied : collectives) {
-    if (!tied.crosses() || !tied.entry->fills_the_link) continue;
-    seconds += to_seconds(tied.service);
-    bytes += bytes_leaving_node(*tied.entry);
-  }
-  const double fixed_per_byte = std::max(0.0, ratio(seconds, bytes) - ratio(1, recorded_rate));
+/// A collective that filled the link takes the time of its bytes at `rate`, and of its hops. A
+/// smaller one is all latency, unless the new link is slow enough to be filled by it.
+void change_link(std::vector<TiedCollective>& collectives, double rate) {
   constexpr double kLongestSeconds = 1e5;
   for (TiedCollective& tied : collectives) {
     if (!tied.crosses()) continue;
-    const double sent = bytes_leaving_node(*tied.entry);
-    const double time = tied.entry->fills_the_link
-                            ? sent * (1 / rate + fixed_per_byte)
-                            : std::max(sent / rate, to_seconds(tied.service));
+    const CollectiveAnalysis& entry = *tied.entry;
+    const double recorded = to_seconds(tied.service);
+    const double sending = bytes_leaving_node(entry) / rate;
+    double time = std::max(sending, recorded);
+    if (const std::optional<LayerUse>& layer = entry.collective->layer) {
+      // The rest of its time is coding, and the leg inside the node.
+      time = std::max(sending, recorded + sending -
+                                   ratio(bytes_leaving_node(entry), layer->link_bytes_per_second));
+    } else if (entry.fills_the_link) {
+      time = sending + std::min(usual_latency_seconds(entry), recorded);
+    }
     tied.service = static_cast<Nanos>(std::min(time, kLongestSeconds) * 1e9);
+  }
+}
+
+void scale_own_work(RankDependencies& dependencies, double factor) {
+  const auto scale = [factor](Nanos& work) {
+    work = static_cast<Nanos>(static_cast<double>(work) * factor);
+  };
+  scale(dependencies.own_work);
+  for (TiedCollective& tied : dependencies.collectives) {
+    scale(tied.ready);
+    scale(tied.needed);
   }
 }
 
@@ -143,13 +153,12 @@ class Replay {
 }  // namespace
 
 double replay(const Analysis& analysis, const WhatIf& what_if) {
-  const std::optional<LinkRate> link = measure_link_between_nodes(analysis);
   Replay replay;
   for (const RankAnalysis& rank : analysis.ranks) {
     if (std::ranges::count(what_if.mended_ranks, rank.timeline->rank.value_or(-1)) > 0) continue;
     RankDependencies dependencies = find_dependencies(rank);
-    if (what_if.delivered_rate)
-      change_link(dependencies.collectives, link ? link->best : 0, *what_if.delivered_rate);
+    scale_own_work(dependencies, what_if.own_work_factor);
+    if (what_if.delivered_rate) change_link(dependencies.collectives, *what_if.delivered_rate);
     replay.add(std::move(dependencies), rank.steady_steps);
   }
   return replay.run();

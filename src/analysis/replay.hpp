@@ -12,6 +12,7 @@ struct WhatIf {
   std::optional<double> delivered_rate;
   /// Nobody waits for these ranks any more, and their own steps are not counted.
   std::vector<int> mended_ranks;
+  double own_work_factor = 1;
 };
 
 /// Plays the steady steps again, with each rank's own work as recorded and each collective starting

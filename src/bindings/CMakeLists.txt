@@ -7,7 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(nanobind-static PRIVATE -w)
-target_link_libraries(_native PRIVATE shardwise_cli)
+target_link_libraries(_native PRIVATE shardwise_cli shardwise_collective)
 # PyTorch carries its own copies of some of our libraries, which must not meet ours.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_definitions(_native PRIVATE SHARDWISE_VERSION="${PROJECT_VERSION}")

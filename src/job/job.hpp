@@ -70,6 +70,7 @@ struct Job {
 
   Fact<bool> wraps_blocks;  ///< false where FSDP holds the model as one unit
   Fact<bool> allows_tf32;
+  bool uses_layer = false;   ///< a recording says that the slow-link layer was asked for
   Fact<int> loader_workers;  ///< for each rank
 
   /// litgpt's timer: the last micro-batch of a step, with the step's only gradient sync.

@@ -25,6 +25,12 @@ struct ProcessGroup {
 };
 using GroupPointer = std::shared_ptr<const ProcessGroup>;
 
+/// What the slow-link layer says of a collective that it carried.
+struct LayerUse {
+  float wire_share = 0;  ///< of the bytes that NCCL's ring would send; zero for held gradients
+  float link_bytes_per_second = 0;  ///< as it measured at start-up; zero where it did not
+};
+
 /// One rank's part in one collective. Its span includes waiting for the other members.
 struct Collective {
   Interval span;
@@ -40,6 +46,7 @@ struct Collective {
   Dtype dtype = Dtype::kUnknown;
   Phase phase = Phase::kUnknown;
   bool over_gloo = false;
+  std::optional<LayerUse> layer;
 
   double bytes() const { return static_cast<double>(elements) * bytes_per_element(dtype); }
 };

@@ -2,24 +2,48 @@
 
 #include <algorithm>
 
+#include "predict/layer.hpp"
+
 namespace shardwise::predict {
 namespace {
 
+/// What the slow-link layer makes of a buffer.
+struct Coding {
+  double coded = 0;  ///< the share of it that is encoded and sent
+  double size = 0;   ///< of the result, over the raw bytes
+};
+
 /// Each group has `size` ranks that lie `stride` apart, and works on a buffer of `bytes`. A ring
-/// leaves each node once, however many of its ranks the node has.
-Transfer ring(CollectiveOp op, double bytes, int size, int stride, const Cluster& cluster) {
+/// leaves each node once, however many of its ranks the node has. The layer makes a ring of nodes.
+Transfer ring(CollectiveOp op, double bytes, int size, int stride, const Cluster& cluster,
+              std::optional<Coding> layer = {}) {
   if (size < 2 || bytes <= 0) return {};
   const int members_in_node = std::clamp(cluster.gpus_per_node / stride, 1, size);
   const int groups_leaving = members_in_node < size ? cluster.gpus_per_node / members_in_node : 0;
   const double bytes_per_link = bytes * ring_traffic_factor(op, size);
-  return {size, bytes_per_link, groups_leaving * bytes_per_link};
+  if (!layer || groups_leaving == 0) return {size, bytes_per_link, groups_leaving * bytes_per_link};
+  const double coded = bytes * ring_traffic_factor(op, size / members_in_node) * layer->coded;
+  return {size, bytes_per_link, groups_leaving * coded * layer->size,
+          layer_host_seconds(bytes / members_in_node, coded / members_in_node)};
 }
 
-Transfer gather_over(int ranks, const Workload& workload, double parameters) {
+/// `changed` is the share of the weights that differ from those of the gather before.
+Transfer gather_over(int ranks, const Workload& workload, double parameters, double changed) {
   const int tensor = workload.layout.tensor_parallel;
+  std::optional<Coding> layer;
+  if (workload.layout.compression != Compression::kNone)
+    layer = {changed, coded_weight_share(workload.gather_dtype)};
   return ring(CollectiveOp::kAllGather,
               parameters / tensor * bytes_per_element(workload.gather_dtype), ranks, tensor,
-              workload.cluster);
+              workload.cluster, layer);
+}
+
+std::optional<Coding> gradient_coding(const Workload& workload, bool is_last) {
+  const Layout& layout = workload.layout;
+  if (layout.compression == Compression::kNone) return {};
+  const Dtype summed = layout.shards_weights() ? workload.gather_dtype : workload.reduce_dtype;
+  return Coding{is_last || !layout.holds_gradients ? 1.0 : 0.0,
+                coded_gradient_share(layout.compression, workload.reduce_dtype, summed)};
 }
 
 /// DeepSpeed's stage 2 holds whole weights, and FSDP keeps them while it skips the sync.
@@ -38,22 +62,25 @@ UnitTransfers unit_transfers(const Workload& workload, double parameters, bool i
   const int shards = workload.weight_shards();
   UnitTransfers transfers;
   if (!keeps_weights_gathered(workload)) {
-    transfers.forward_gather = gather_over(shards, workload, parameters);
+    // Weights change once in a step. It is the first micro-batch that sends them, but any will do.
+    transfers.forward_gather =
+        gather_over(shards, workload, parameters, is_last ? workload.trained_share() : 0);
   }
   if (layout.strategy != Strategy::kShardGradOp) {
     transfers.backward_gather =
         gather_over(layout.reshards_within_node ? workload.data_parallel_in_node() : shards,
-                    workload, parameters);
+                    workload, parameters, 0);
   }
   if (!is_last && !layout.syncs_every_micro_batch) return transfers;
 
   const double gradient_bytes =
       parameters * workload.trained_share() / tensor * bytes_per_element(workload.reduce_dtype);
   const int owners = layout.strategy == Strategy::kZero1 ? workload.data_parallel() : shards;
-  transfers.reduce_scatter =
-      ring(CollectiveOp::kReduceScatter, gradient_bytes, owners, tensor, workload.cluster);
-  transfers.all_reduce = ring(CollectiveOp::kAllReduce, gradient_bytes / owners,
-                              workload.data_parallel() / owners, owners * tensor, workload.cluster);
+  transfers.reduce_scatter = ring(CollectiveOp::kReduceScatter, gradient_bytes, owners, tensor,
+                                  workload.cluster, gradient_coding(workload, is_last));
+  transfers.all_reduce =
+      ring(CollectiveOp::kAllReduce, gradient_bytes / owners, workload.data_parallel() / owners,
+           owners * tensor, workload.cluster, gradient_coding(workload, is_last));
   return transfers;
 }
 
@@ -63,7 +90,8 @@ Transfer step_gather(const Workload& workload, double parameters) {
   // Where every rank stores the weights whole, only those that changed are sent.
   const bool stores_whole = is_zero1 || workload.framework == Framework::kDeepSpeed;
   return gather_over(workload.data_parallel(), workload,
-                     parameters * (stores_whole ? workload.trained_share() : 1));
+                     parameters * (stores_whole ? workload.trained_share() : 1),
+                     stores_whole ? 1 : workload.trained_share());
 }
 
 Transfer activation_all_reduce(const Workload& workload) {
@@ -118,13 +146,14 @@ double transfer_seconds(const Transfer& transfer, const Cluster& cluster,
   const double local_seconds =
       transfer.bytes_per_link /
       std::max(gpu.link_bytes_per_second * kGpuLinkShare, gpu.pcie_bytes_per_second * kPcieShare);
-  if (transfer.bytes_leaving_node == 0)
+  if (!transfer.involves_other_nodes())
     return local_seconds + (transfer.ranks - 1) * kLocalHopSeconds;
   const double hop_seconds = cluster.network == Network::kSocket ? kTcpHopSeconds
                              : cluster.network == Network::kEfa  ? constants.efa_hop_seconds
                                                                  : constants.rdma_hop_seconds;
   const double link_seconds = transfer.bytes_leaving_node / delivered_link_rate(cluster, constants);
-  return std::max(local_seconds, link_seconds) + (transfer.ranks - 1) * hop_seconds;
+  return std::max({local_seconds, link_seconds, transfer.host_seconds}) +
+         (transfer.ranks - 1) * hop_seconds;
 }
 
 }  // namespace shardwise::predict

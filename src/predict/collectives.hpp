@@ -10,6 +10,9 @@ struct Transfer {
   int ranks = 0;
   double bytes_per_link = 0;  ///< that a ring passes over each of its links
   double bytes_leaving_node = 0;
+  double host_seconds = 0;  ///< of the slow-link layer, on each rank
+
+  bool involves_other_nodes() const { return bytes_leaving_node > 0 || host_seconds > 0; }
 };
 
 /// The data-parallel collectives of one unit of weights, in one micro-batch.

@@ -118,6 +118,14 @@ std::vector<std::string> settings_for(const Workload& wanted, const Layout& pres
                     fmt::arg("tp", layout.tensor_parallel), fmt::arg("batch", layout.micro_batch),
                     fmt::arg("accum", layout.accumulation), fmt::arg("global", samples)));
   }
+  if (layout.compression != Compression::kNone)
+    settings.push_back(
+        fmt::format("launch with '-m shardwise run --compress {}' before the script{}",
+                    name_of(layout.compression),
+                    layout.compression == Compression::kLossless ? "" : "; this changes numerics"));
+  if (layout.holds_gradients)
+    settings.emplace_back(
+        "run every backward pass but a step's last inside shardwise.accumulate()");
   return settings;
 }
 

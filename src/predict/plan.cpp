@@ -1,5 +1,6 @@
 #include "predict/plan.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "predict/framework_settings.hpp"
@@ -39,11 +40,34 @@ const Alternative* Plan::advised() const {
   return best;
 }
 
+const Alternative* Plan::advised_layer() const {
+  constexpr double kLeastGain = 1.2;
+  if (layered.empty() || layered[0].workload.layout.compression != Compression::kLossless)
+    return nullptr;
+  const double seconds = kLeastGain * layered[0].prediction.step_seconds;
+  const bool is_ahead =
+      (alternatives.empty() || seconds < alternatives[0].prediction.step_seconds) &&
+      (!current.fits() || seconds < current.step_seconds);
+  return is_ahead ? layered.data() : nullptr;
+}
+
+std::vector<const Alternative*> Plan::ranked() const {
+  std::vector<const Alternative*> all;
+  for (const auto* list : {&alternatives, &layered}) {
+    for (const Alternative& each : *list) all.push_back(&each);
+  }
+  std::ranges::stable_sort(all, {},
+                           [](const Alternative* each) { return each->prediction.step_seconds; });
+  return all;
+}
+
 Outcome<Plan> make_plan(const Workload& workload) {
   const Outcome<Prediction> current = predict_step(workload);
   if (!current) return current.refusal();
-  return Plan{workload, *current, best_layouts(workload), sufficient_link_rate(workload),
-              scaling_of(workload)};
+  Plan plan{workload, *current, best_layouts(workload), sufficient_link_rate(workload),
+            scaling_of(workload)};
+  plan.layered = layered_layouts(workload, plan.alternatives);
+  return plan;
 }
 
 }  // namespace shardwise::predict

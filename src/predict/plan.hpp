@@ -22,10 +22,16 @@ struct Plan {
   std::optional<double> sufficient_link_rate;
   /// One node, half as many, these and twice as many, where the layout allows; in that order.
   std::vector<ScalePoint> scaling;
+  std::vector<Alternative> layered;
 
   /// Of the alternatives that are about as fast as the first, the one with the fewest changes. Null
   /// where the present layout fits and is within the model's usual error of them.
   const Alternative* advised() const;
+  /// The lossless layer, where it is well ahead of every stock layout. The other modes change the
+  /// numerics, so they are listed and never advised.
+  const Alternative* advised_layer() const;
+  /// `alternatives` and `layered`, fastest first.
+  std::vector<const Alternative*> ranked() const;
 };
 
 Outcome<Plan> make_plan(const Workload& workload);

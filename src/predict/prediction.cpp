@@ -58,6 +58,10 @@ Doubt doubt_about(const Workload& workload, const StepTime& time) {
   if (shape.attention_window > 0 && workload.sequence_length > shape.attention_window) {
     widen("Attention is counted in full; the model's sliding window can make it cheaper.");
   }
+  if (workload.layout.compression != Compression::kNone) {
+    doubt.network = std::max(doubt.network, 2.0);
+    doubt.caveats.push_back("The layer's figures are from CPUs: it has not run on a GPU.");
+  }
   if (workload.layout.offloads()) {
     doubt.caveats.push_back("Offload is a rough estimate: the host's cores and memory decide it.");
   }

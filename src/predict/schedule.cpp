@@ -110,8 +110,11 @@ class StepSimulation {
     const UnitTransfers transfers = unit_transfers(workload_, layer_.parameters, is_last);
     const bool shares_link = (transfers.reduce_scatter.bytes_leaving_node > 0) ==
                              (transfers.all_reduce.bytes_leaving_node > 0);
-    // ZeRO-1 reduces once backward is over.
-    const bool overlaps = workload_.overlaps && workload_.layout.strategy != Strategy::kZero1;
+    // ZeRO-1 reduces once backward is over, and FSDP waits for the layer on the host.
+    const Layout& layout = workload_.layout;
+    const bool overlaps =
+        workload_.overlaps && layout.strategy != Strategy::kZero1 &&
+        (layout.compression == Compression::kNone || layout.strategy == Strategy::kDdp);
     double waits = 0;
     for (const Phase phase : {Phase::kForward, Phase::kBackward}) {
       std::vector<Stage> stages(static_cast<size_t>(workload_.model.shape.layers) + 2,

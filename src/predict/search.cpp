@@ -115,6 +115,35 @@ std::vector<Alternative> search_layouts(const Workload& workload, bool offloads)
 
 }  // namespace
 
+std::vector<Alternative> layered_layouts(const Workload& workload, std::vector<Alternative> stock) {
+  if (workload.cluster.network != Network::kSocket || workload.cluster.nodes < 2) return {};
+  if (const Outcome<Prediction> present = predict_step(workload); present && present->fits())
+    stock.insert(stock.begin(), {workload, *present});
+  double to_beat = std::numeric_limits<double>::infinity();
+  for (const Alternative& each : stock) to_beat = std::min(to_beat, each.prediction.step_seconds);
+  // The layer cannot tell DeepSpeed's gradients from other traffic, so it neither holds nor
+  // quantises them.
+  const bool knows_gradients = workload.framework != Framework::kDeepSpeed;
+  std::vector<Alternative> found;
+  for (const Compression mode : {Compression::kLossless, Compression::kInt8, Compression::kInt4}) {
+    std::optional<Alternative> best;
+    for (const Alternative& base : stock) {
+      Workload candidate = base.workload;
+      Layout& layout = candidate.layout;
+      layout.compression = mode;
+      layout.holds_gradients =
+          knows_gradients && layout.accumulation > 1 && layout.syncs_every_micro_batch;
+      const Prediction prediction = *predict_step(candidate);
+      // The present layout comes first, and stays unless another is clearly faster.
+      if (!best || 1.05 * prediction.step_seconds < best->prediction.step_seconds)
+        best = {candidate, prediction};
+    }
+    if (best && 1.1 * best->prediction.step_seconds < to_beat) found.push_back(*best);
+    if (!knows_gradients) break;
+  }
+  return found;
+}
+
 std::vector<Alternative> best_layouts(const Workload& workload) {
   if (check_workload(workload) || !workload.cluster.gpu) return {};
   std::vector<Alternative> found = search_layouts(workload, false);

@@ -17,4 +17,8 @@ struct Alternative {
 /// would refuse.
 std::vector<Alternative> best_layouts(const Workload& workload);
 
+/// For each mode of the slow-link layer, the best of `stock` and the present layout with it on.
+/// Only over TCP, and only where it is clearly faster than all of them without.
+std::vector<Alternative> layered_layouts(const Workload& workload, std::vector<Alternative> stock);
+
 }  // namespace shardwise::predict

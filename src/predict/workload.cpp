@@ -153,6 +153,10 @@ std::optional<Refusal> check_workload(const Workload& workload) {
   return {};
 }
 
+std::string_view name_of(Compression mode) {
+  return EnumArray<Compression, std::string_view>{"none", "lossless", "int8", "int4"}[mode];
+}
+
 std::string describe_layout(const Workload& workload) {
   const Layout& layout = workload.layout;
   std::string text(name_of(layout.strategy));
@@ -164,11 +168,15 @@ std::string describe_layout(const Workload& workload) {
   text += fmt::format(", batch {}", layout.micro_batch);
   if (layout.accumulation > 1) {
     text += fmt::format(" x {} ({})", layout.accumulation,
-                        layout.syncs_every_micro_batch ? "sync each" : "sync once");
+                        layout.holds_gradients           ? "held"
+                        : layout.syncs_every_micro_batch ? "sync each"
+                                                         : "sync once");
   }
   if (layout.checkpointing != Checkpointing::kNone) {
     text += fmt::format(", {} checkpointing", name_of(layout.checkpointing));
   }
+  if (layout.compression != Compression::kNone)
+    text += fmt::format(", {} layer", name_of(layout.compression));
   return layout.offloads() ? text + ", CPU offload" : text;
 }
 

@@ -24,6 +24,11 @@ struct Cluster {
   int world_size() const { return nodes * gpus_per_node; }
 };
 
+/// The slow-link layer's modes.
+enum class Compression : std::uint8_t { kNone, kLossless, kInt8, kInt4, kCount };
+/// As `--compress` takes it, so these names are fixed.
+std::string_view name_of(Compression mode);
+
 /// The settings that trade time against memory and leave the optimizer's step as it is.
 struct Layout {
   Strategy strategy = Strategy::kFullShard;
@@ -38,6 +43,8 @@ struct Layout {
   Checkpointing checkpointing = Checkpointing::kNone;
   bool offloads_optimizer = false;
   bool offloads_parameters = false;  ///< and with them the optimizer
+  Compression compression = Compression::kNone;
+  bool holds_gradients = false;  ///< with `shardwise.accumulate()`
 
   bool offloads() const { return offloads_optimizer || offloads_parameters; }
   bool shards_weights() const { return strategy != Strategy::kDdp && strategy != Strategy::kZero1; }

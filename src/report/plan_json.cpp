@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/units.hpp"
+#include "predict/layer.hpp"
 #include "report/plan_formats.hpp"
 #include "report/plan_wording.hpp"
 
@@ -29,7 +30,11 @@ ordered_json plan_layout_json(const predict::Workload& workload) {
           {"sync_every_microbatch", layout.syncs_every_micro_batch},
           {"activation_checkpointing", name_of(layout.checkpointing)},
           {"offload_optimizer", layout.offloads()},
-          {"offload_parameters", layout.offloads_parameters}};
+          {"offload_parameters", layout.offloads_parameters},
+          {"compress", layout.compression != predict::Compression::kNone
+                           ? ordered_json(name_of(layout.compression))
+                           : ordered_json()},
+          {"shardwise_accumulate", layout.holds_gradients}};
 }
 
 ordered_json plan_prediction_json(const predict::Workload& workload,
@@ -41,6 +46,7 @@ ordered_json plan_prediction_json(const predict::Workload& workload,
       {"mfu", prediction.mfu},
       {"peak_memory_gib", prediction.memory.total() / kBytesPerGibibyte},
       {"inter_node_bytes", prediction.inter_node_bytes},
+      {"layer_host_memory_gib", predict::layer_host_memory_bytes(workload) / kBytesPerGibibyte},
       {"fits", prediction.fits()},
       {"layout", plan_layout_json(workload)},
       {"step_parts", plan_shares_json(plan_wording::shares_of(prediction.time), 1)},
@@ -72,7 +78,8 @@ ordered_json plan_job_json(const predict::Workload& workload) {
 
 std::string render_plan_json(const predict::Plan& plan) {
   ordered_json alternatives = ordered_json::array();
-  for (const predict::Alternative& alternative : plan.alternatives) {
+  for (const predict::Alternative* entry : plan.ranked()) {
+    const predict::Alternative& alternative = *entry;
     ordered_json json = plan_prediction_json(alternative.workload, alternative.prediction);
     json["is_advised"] = &alternative == plan.advised();
     json["framework"] = name_of(plan.workload.framework_or_default());

@@ -20,13 +20,14 @@ std::string render_plan_markdown(const predict::Plan& plan) {
       out += "- " + escaped(setting) + '\n';
     }
   }
+  paragraph(plan_wording::layer(plan));
   paragraph(plan_wording::network(plan));
   paragraph(plan_wording::scaling(plan));
   for (const std::string& caveat : plan.current.caveats) paragraph(caveat);
   out += "\n**Assumed:** " + escaped(plan_wording::assumptions(plan)) + '\n';
-  for (const Table& table : {plan_wording::time_table(plan), plan_wording::memory_table(plan),
-                             plan_wording::layout_table(plan, plan.alternatives.size()),
-                             plan_wording::scaling_table(plan)}) {
+  for (const Table& table :
+       {plan_wording::time_table(plan), plan_wording::memory_table(plan),
+        plan_wording::layout_table(plan, true), plan_wording::scaling_table(plan)}) {
     if (table.rows.size() < 2) continue;
     out += fmt::format("\n## {}\n\n{}", escaped(table.title), markdown_table(table));
   }

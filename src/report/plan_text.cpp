@@ -45,12 +45,11 @@ class PlanTextWriter : TextPage {
         item("- " + setting, 2);
       }
     }
+    sentence(plan_wording::layer(plan_));
   }
 
   void tables() {
-    constexpr size_t kLayoutsOnFirstScreen = 3;
-    const size_t rows = style_.details ? plan_.alternatives.size() : kLayoutsOnFirstScreen;
-    if (!plan_.alternatives.empty()) table(plan_wording::layout_table(plan_, rows));
+    if (!plan_.alternatives.empty()) table(plan_wording::layout_table(plan_, style_.details));
     if (!style_.details) return;
     table(plan_wording::memory_table(plan_));
     table(plan_wording::scaling_table(plan_));

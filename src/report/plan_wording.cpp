@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "predict/collectives.hpp"
 #include "predict/framework_settings.hpp"
+#include "predict/layer.hpp"
 
 namespace shardwise::plan_wording {
 namespace {
@@ -113,9 +114,22 @@ std::string advice(const Plan& plan) {
   const bool waits_for_link =
       plan.current.time.data_parallel > 0.3 * plan.current.step_seconds &&
       plan.sufficient_link_rate > predict::delivered_link_rate(plan.workload.cluster);
-  return waits_for_link
-             ? "The link between nodes sets the pace, and no layout that safely fits is 10% faster."
-             : "Keep this layout: none that safely fits is 10% faster.";
+  return waits_for_link ? "The link between nodes sets the pace, and no stock layout that safely "
+                          "fits is 10% faster."
+                        : "Keep this layout: none that safely fits is 10% faster.";
+}
+
+std::string layer(const Plan& plan) {
+  const predict::Alternative* const best = plan.advised_layer();
+  if (best == nullptr) return {};
+  const double memory = predict::layer_host_memory_bytes(best->workload);
+  return fmt::format(
+      "If the link cannot be repaired, the slow-link layer (untested on GPUs) gives about {}{}: "
+      "{}.",
+      format_seconds(best->prediction.step_seconds),
+      memory > 0 ? fmt::format(", for {} of each node's host memory", format_gibibytes(memory))
+                 : "",
+      fmt::join(settings_of(*best, plan), "; "));
 }
 
 std::string settings_heading(const Plan& plan) {
@@ -159,16 +173,27 @@ std::string assumptions(const Plan& plan) {
   return fmt::format("{}.", fmt::join(texts, "; "));
 }
 
-Table layout_table(const Plan& plan, size_t most_rows) {
+Table layout_table(const Plan& plan, bool in_full) {
+  constexpr size_t kRowsOnFirstScreen = 3;
   Table table{"Layouts that fit, with the same samples in a step",
               {{"step", "memory", "sent/node", "layout"}}};
-  for (const auto& [workload, prediction] : plan.alternatives) {
-    if (table.rows.size() > most_rows) break;
+  if (!plan.layered.empty()) {
+    table.title += in_full ? " (int8 and int4 change numerics)" : "";
+    table.rows[0].insert(table.rows[0].end() - 1, "host");
+  }
+  for (const predict::Alternative* each : plan.ranked()) {
+    const auto& [workload, prediction] = *each;
+    if (!in_full && table.rows.size() > kRowsOnFirstScreen) break;
+    if (!in_full && workload.layout.compression > predict::Compression::kLossless) continue;
     table.rows.push_back({format_seconds(prediction.step_seconds),
                           format_gibibytes(prediction.memory.total()),
                           format_bytes(prediction.inter_node_bytes),
                           predict::describe_layout(workload) +
                               (workload.layout == plan.workload.layout ? " (as now)" : "")});
+    const double host = predict::layer_host_memory_bytes(workload);
+    if (!plan.layered.empty())
+      table.rows.back().insert(table.rows.back().end() - 1,
+                               host > 0 ? format_gibibytes(host) : "-");
   }
   return table;
 }

@@ -26,12 +26,13 @@ std::string job(const predict::Plan& plan);
 std::string speed(const predict::Plan& plan);
 std::string memory(const predict::Plan& plan);
 std::string advice(const predict::Plan& plan);
+std::string layer(const predict::Plan& plan);
 std::string settings_heading(const predict::Plan& plan);
 std::string network(const predict::Plan& plan);
 std::string scaling(const predict::Plan& plan);
 std::string assumptions(const predict::Plan& plan);
 
-Table layout_table(const predict::Plan& plan, size_t most_rows);
+Table layout_table(const predict::Plan& plan, bool in_full);
 Table time_table(const predict::Plan& plan);
 Table memory_table(const predict::Plan& plan);
 Table scaling_table(const predict::Plan& plan);

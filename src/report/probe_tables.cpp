@@ -84,7 +84,7 @@ Table pair_table(std::vector<CollectiveBenchmark> runs) {
                 [](const CollectiveBenchmark& run) { return run.scope != ProbeScope::kPair; });
   std::ranges::stable_sort(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
   Table table{fmt::format("Node pairs, slowest first ({} measured)", runs.size()),
-              {{"pair", "all-gather"}}};
+              {{"pair", "bus bandwidth"}}};
   for (size_t i = 0; i < std::min(runs.size(), kMostPairs); ++i)
     table.rows.push_back(
         {name_hosts(runs[i].hosts), format_link_rate(runs[i].bus_bytes_per_second)});

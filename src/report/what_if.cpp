@@ -45,6 +45,23 @@ double bytes_between_nodes(const Analysis& analysis) {
   return median(by_rank);
 }
 
+/// The profiler slows the ranks' own work. A recording also times the steps outside the profile,
+/// which shows by how much.
+double find_own_work_factor(const Job& job, const Analysis& analysis, WhatIfReport& report) {
+  constexpr double kLeastFactor = 0.5;
+  const auto* const timed = job.step_seconds.best();
+  if (timed == nullptr || !timed->source.is_described || timed->value >= report.recorded_seconds)
+    return 1;
+  const double scale = ratio(report.recorded_seconds, report.unchanged_seconds);
+  const double least = scale * replay(analysis, {.own_work_factor = kLeastFactor});
+  // Further apart than that, the two were not doing the same.
+  if (timed->value < least) return 1;
+  const double removed =
+      ratio(report.recorded_seconds - timed->value, report.recorded_seconds - least);
+  report.profiler_seconds = report.recorded_seconds - timed->value;
+  return 1 - removed * (1 - kLeastFactor);
+}
+
 void add_caveats(const Analysis& analysis, const std::optional<LinkRate>& link,
                  WhatIfReport& report) {
   std::vector<std::string>& caveats = report.caveats;
@@ -101,8 +118,9 @@ predict::Outcome<WhatIfReport> answer_what_if(const Job& job, bool mends_straggl
           "no rank in these traces keeps the others waiting, so there is none to mend");
     report.mended_ranks = late->ranks;
   }
+  const double own_work_factor = find_own_work_factor(job, analysis, report);
   const auto step_at = [&](std::optional<double> nominal) {
-    WhatIf what_if{.mended_ranks = report.mended_ranks};
+    WhatIf what_if{.mended_ranks = report.mended_ranks, .own_work_factor = own_work_factor};
     if (nominal) what_if.delivered_rate = delivered_at(*nominal, job, analysis);
     return replay(analysis, what_if) * ratio(report.recorded_seconds, report.unchanged_seconds);
   };

@@ -14,7 +14,7 @@ namespace shardwise {
 namespace {
 
 std::string describe_recorded(const WhatIfReport& report) {
-  std::string text = "As recorded, a step takes " + format_seconds(report.recorded_seconds);
+  std::string text = "As recorded, a step takes " + format_seconds(report.usual_seconds());
   if (report.inter_node_bytes > 0)
     text += fmt::format(", and {} leave each node", format_bytes(report.inter_node_bytes));
   if (report.recorded_rate) text += " at " + format_link_rate(*report.recorded_rate);
@@ -29,7 +29,7 @@ std::string describe_replayed(const WhatIfReport& report) {
   if (changes.empty()) return "Ask what if with --inter-node RATE or --without-straggler.";
   return fmt::format("With {}, it would take about {}: {} times the speed.",
                      fmt::join(changes, " and "), format_seconds(report.step_seconds),
-                     format_number(ratio(report.recorded_seconds, report.step_seconds)));
+                     format_number(ratio(report.usual_seconds(), report.step_seconds)));
 }
 
 Table link_table(const WhatIfReport& report) {
@@ -37,7 +37,7 @@ Table link_table(const WhatIfReport& report) {
   for (const ReplayedLink& link : report.links) {
     table.rows.push_back({format_link_rate(link.bytes_per_second),
                           format_seconds(link.step_seconds),
-                          format_number(ratio(report.recorded_seconds, link.step_seconds)) + "x"});
+                          format_number(ratio(report.usual_seconds(), link.step_seconds)) + "x"});
   }
   return table;
 }
@@ -93,6 +93,7 @@ std::string render_what_if_json(const WhatIfReport& report, const std::string& p
                     {"link_gbit", gigabits(report.asked_rate)},
                     {"mended_ranks", report.mended_ranks},
                     {"recorded_step_seconds", report.recorded_seconds},
+                    {"profiler_seconds", report.profiler_seconds},
                     {"unchanged_step_seconds", report.unchanged_seconds},
                     {"recorded_inter_node_gbit", gigabits(report.recorded_rate)},
                     {"inter_node_bytes", report.inter_node_bytes},

@@ -43,6 +43,7 @@ std::span<const Rule> all_rules() {
        0.35},
       {"fp32-gather", check_fp32_gather, check_stated_fp32_gather, 0.3},
       {"no-auto-wrap", check_no_auto_wrap, check_stated_no_auto_wrap, 0.2},
+      {"uncompressed-traffic", nullptr, check_uncompressed_traffic, 0.3},
       {"small-collectives", check_small_collectives},
       {"missing-overlap", check_missing_overlap},
       {"exposed-communication", check_exposed_communication},

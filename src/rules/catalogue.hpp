@@ -75,6 +75,7 @@ Check check_stated_straggler;
 Check check_stated_sync_every_microbatch;
 Check check_straggler;
 Check check_sync_every_microbatch;
+Check check_uncompressed_traffic;
 Check check_unfused_attention;
 Check check_wrong_interface;
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace shardwise {
 namespace {
@@ -61,6 +62,16 @@ std::vector<std::string> find_contradictions(const Job& job, const Analysis& ana
     warnings.push_back(
         fmt::format("--nodes and --gpus-per-node do not fit the {} that the files state.",
                     counted(*world, "rank")));
+  }
+  const auto* const timed = job.step_seconds.best();
+  if (const std::optional<double> profiled = analysis.median_step_seconds;
+      profiled && timed && timed->source.is_described &&
+      std::max(*profiled / timed->value, timed->value / *profiled) > 1.5) {
+    warnings.push_back(fmt::format(
+        "The profiled steps take {}, but the others {}. {}", format_seconds(*profiled),
+        format_seconds(timed->value),
+        *profiled > timed->value ? "The profiler slows the host, so its share is overstated here."
+                                 : "Profile later steps with --record-steps."));
   }
   std::set<std::string_view> hosts;
   for (const Timeline& timeline : job.timelines) {

@@ -32,6 +32,19 @@ void put_in_order(std::vector<Finding>& findings, double step_seconds) {
   }
 }
 
+/// Where the link is known to be all there is, and most of its cost is syncs that need not happen,
+/// the setting is the thing to act on.
+void put_needless_syncs_first(const Job& job, std::vector<Finding>& findings) {
+  const auto link = std::ranges::find(findings, "slow-interconnect", &Finding::rule);
+  const auto syncs = std::ranges::find(findings, "sync-every-microbatch", &Finding::rule);
+  if (syncs == findings.end() || link >= syncs || !link->caused_by.empty() ||
+      !job.signs[Sign::kNoRdmaHardware] || syncs->severity != Severity::kCause ||
+      syncs->basis != Basis::kMeasured)
+    return;
+  if (syncs->seconds_lost > 0.6 * link->seconds_lost.value_or(0))
+    std::rotate(link, syncs, syncs + 1);
+}
+
 /// A trace without steps may hold start-up, and a cut one may lack work that filled its gaps. What
 /// rests on a share of their time is therefore not proven.
 void allow_for_weak_input(const Analysis& analysis, Finding& finding) {
@@ -100,6 +113,7 @@ std::vector<Finding> judge(const Job& job, const Analysis& analysis, const Pace&
   pass_costs_to_roots(findings);
   put_in_order(findings,
                analysis.ranks.empty() ? pace.step_seconds.value_or(0) : analysis.step_seconds());
+  put_needless_syncs_first(job, findings);
   for (Finding& finding : findings) {
     const bool has_other_proof = std::ranges::any_of(finding.evidence, [&](const Evidence& e) {
       return e.line || std::ranges::count(job.hardware.surveys, e.path, &SurveyedHost::path) > 0;

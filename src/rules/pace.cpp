@@ -68,9 +68,11 @@ void find_rates(const Job& job, Pace& pace) {
   for (const CollectiveBenchmark& run : job.hardware.benchmarks) {
     const bool crosses =
         run.hosts.size() > 1 || (run.hosts.empty() && spread_of(job) == Spread::kSeveralNodes);
-    // A pair may miss the slow node, and only an all-gather's bus bandwidth is the link's own.
-    const bool is_beside_the_point =
-        run.scope && (run.scope != ProbeScope::kAll || run.op != CollectiveOp::kAllGather);
+    // A pair may miss the slow node. Bus bandwidth is the link's own only on a plain ring, which is
+    // NCCL's all-gather and Gloo's all-reduce.
+    const CollectiveOp ring =
+        job.signs[Sign::kProbedOverGloo] ? CollectiveOp::kAllReduce : CollectiveOp::kAllGather;
+    const bool is_beside_the_point = run.scope && (run.scope != ProbeScope::kAll || run.op != ring);
     if (crosses && run.fills_the_link() && !is_beside_the_point)
       raise(pace.measured_rate, run.bus_bytes_per_second, run.source);
   }
@@ -94,7 +96,7 @@ void find_rates(const Job& job, Pace& pace) {
   }
 }
 
-bool knows_time(const Workload& workload) {
+bool states_the_work(const Workload& workload) {
   return workload.cluster.gpu && !workload.assumes(Assumed::kMicroBatch) &&
          !workload.assumes(Assumed::kSequenceLength);
 }
@@ -146,7 +148,7 @@ void judge_pace(const Job& job, Pace& pace) {
   }
   if (!pace.is_slow || !pace.timer || pace.inter_node_bytes <= 0) return;
   const double seconds = pace.timer->value * own_share;
-  if (!pace.baseline && knows_time(*pace.workload) && !pace.times_last_micro_batch) {
+  if (!pace.baseline && pace.knows_time() && !pace.times_last_micro_batch) {
     pace.implied_rate = predict::implied_link_rate(*pace.workload, seconds);
   }
   if (!pace.implied_rate)
@@ -203,8 +205,10 @@ void use_listed_link(const Job& job, Workload& workload) {
   }
 }
 
+bool Pace::knows_time() const { return workload && states_the_work(*workload); }
+
 std::optional<double> Pace::saving(const Change& change) const {
-  if (!workload || !knows_time(*workload)) return {};
+  if (!knows_time()) return {};
   Workload changed = *workload;
   change(changed);
   const predict::Outcome<predict::Prediction> before = predict::predict_step(*workload);
@@ -225,7 +229,7 @@ std::optional<bool> Pace::fits(const Change& change) const {
   Workload changed = *workload;
   change(changed);
   if (predict::check_workload(changed)) return false;
-  if (knows_time(changed)) return predict::predict_step(changed)->fit == predict::Fit::kRoomy;
+  if (states_the_work(changed)) return predict::predict_step(changed)->fit == predict::Fit::kRoomy;
   const double share = predict::state_memory(changed).total() /
                        (changed.cluster.gpu ? changed.cluster.gpu->memory_bytes : kLargestGpuBytes);
   if (share > kMostState) return false;

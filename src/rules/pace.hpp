@@ -40,6 +40,9 @@ struct Pace {
   bool is_slow = false;
   bool is_on_pace = false;
 
+  /// Enough is stated for the cost model to give times.
+  bool knows_time() const;
+
   using Change = std::function<void(predict::Workload&)>;
   /// Seconds that a step would gain, as far as the model can tell.
   std::optional<double> saving(const Change& change) const;

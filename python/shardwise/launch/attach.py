@@ -2,6 +2,7 @@
 
 from shardwise.launch.options import RunOptions, exported_options
 from shardwise.launch.patching import when_imported
+from shardwise.layer import compress
 
 
 def _attach_to_torch(options: RunOptions) -> None:
@@ -9,6 +10,8 @@ def _attach_to_torch(options: RunOptions) -> None:
         from shardwise.record.hooks import attach_recorder
 
         attach_recorder(options)
+    if options.layer:
+        compress(**options.layer)
 
 
 def attach() -> None:

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 VARIABLE = "SHARDWISE_RUN"
 
@@ -13,6 +13,7 @@ class RunOptions(NamedTuple):
     first_step: int = 5
     last_step: int = 7
     ranks: list[tuple[int, int]] | None = None  # inclusive ranges; None is all
+    layer: dict[str, Any] | None = None  # the arguments of shardwise.compress
 
     def records(self, rank: int) -> bool:
         return self.ranks is None or any(first <= rank <= last for first, last in self.ranks)

@@ -16,6 +16,7 @@ from shardwise.launch.options import RunOptions
 _EXAMPLES = """examples:
   torchrun --nproc-per-node 8 -m shardwise run --record out train.py --lr 3e-4
   srun python -m shardwise run --record out --record-ranks 0,8 -m my_package.train
+  torchrun --nnodes 2 ... -m shardwise run --compress lossless train.py
   accelerate launch -m shardwise run --record out train.py
   deepspeed --module shardwise run --record out train.py
   fabric run --devices 8 "$(which shardwise)" run --record out train.py
@@ -38,6 +39,14 @@ def _step_range(text: str) -> tuple[int, int]:
     return ranges[0]
 
 
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kMGT])(i?)B|0", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 8GB or 512MiB")
+    unit = (1024 if match[3] else 1000) ** ("kMGT".index(match[2]) + 1) if match[2] else 0
+    return int(min(float(match[1] or 0) * unit, 1 << 60))
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="shardwise run",
@@ -58,6 +67,23 @@ def _parser() -> argparse.ArgumentParser:
         help=f"optimizer steps to profile (default: {default.first_step}-{default.last_step})",
     )
     add("--record-ranks", metavar="LIST", type=_ranges, help="such as 0,8-11 (default: all)")
+    add(
+        "--compress",
+        choices=["lossless", "int8", "int4"],
+        help="send fewer bytes between nodes; int8 and int4 change the numerics of gradients",
+    )
+    add("--verify", action="store_true", help="run each stock collective alongside, and compare")
+    add(
+        "--cache-limit",
+        metavar="SIZE",
+        type=_size,
+        help="host memory for each rank's cache of weights, such as 8GB (default: its share of a quarter of the node's)",
+    )
+    add(
+        "--stages",
+        choices=["auto", "all"],
+        help="'all' keeps the layer from stepping aside on a fast link (default: auto)",
+    )
     return parser
 
 
@@ -67,7 +93,7 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
     while (
         at < len(arguments) and arguments[at].startswith("-") and arguments[at] not in ("-m", "--")
     ):
-        takes_value = "=" not in arguments[at] and arguments[at] not in ("-h", "--help")
+        takes_value = "=" not in arguments[at] and arguments[at] not in ("-h", "--help", "--verify")
         at += 2 if takes_value else 1
     return arguments[:at], arguments[at + (arguments[at : at + 1] == ["--"]) :]
 
@@ -87,11 +113,21 @@ def run(arguments: list[str], for_script: list[str]) -> NoReturn:
         parser.error("name the script to run, or -m and a module")
     if target_length == 1 and not os.path.exists(command[0]):
         parser.error(f"there is no script {command[0]!r}; give it without 'python' in front")
+    if not given.compress and (given.verify or given.stages or given.cache_limit is not None):
+        parser.error("--verify, --cache-limit and --stages need --compress")
     if sys.flags.ignore_environment or sys.flags.no_site:
         parser.error("Python's -E, -I and -S keep shardwise from reaching the script")
 
     record = os.path.abspath(given.record) if given.record else None
-    RunOptions(record, *given.record_steps, given.record_ranks).export()
+    layer = {
+        "mode": given.compress,
+        "verify": given.verify,
+        "cache_limit": given.cache_limit,
+        "stages": given.stages or "auto",
+    }
+    RunOptions(
+        record, *given.record_steps, given.record_ranks, layer if given.compress else None
+    ).export()
     startup = str(Path(__file__).with_name("startup"))
     os.environ["PYTHONPATH"] = os.pathsep.join(
         filter(None, [startup, os.environ.get("PYTHONPATH")])

@@ -89,11 +89,13 @@ class Session:
         rounds = node_pairs(len(nodes)) if len(nodes) > 2 else []
         # Scope, the sets of nodes that measure side by side, operation, and share of the time.
         stages: list[tuple[str, list[list[list[int]]], str, float]] = []
+        # The one that is a plain ring, so that its bus bandwidth is the link's.
+        ring = "all-gather" if self._device.type == "cuda" else "all-reduce"
         if len(nodes) > 1:
-            stages += [("all", [nodes], op, 2 if op == "all-gather" else 1) for op in OPERATIONS]
-        stages += [
-            ("pair", [[nodes[a], nodes[b]] for a, b in pairs], "all-gather", 1) for pairs in rounds
-        ]
+            stages += [("all", [nodes], ring, 2)]
+        stages += [("pair", [[nodes[a], nodes[b]] for a, b in pairs], ring, 1) for pairs in rounds]
+        if len(nodes) > 1:
+            stages += [("all", [nodes], op, 1) for op in OPERATIONS if op != ring]
         stages += [
             ("node", [[node] for node in nodes if len(node) > 1], op, 0.3) for op in OPERATIONS
         ]

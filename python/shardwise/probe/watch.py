@@ -8,12 +8,13 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable
+
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 import torch.distributed as dist
 
+from shardwise._liveness import ask_store, beat, find_silent
 from shardwise.launch.placement import Place
 
 _BEAT_SECONDS = 0.25
@@ -87,15 +88,10 @@ class Watch:
 
     def explain(self, symptom: str) -> Failure:
         """Find who is to blame. The first rank to do so decides for all."""
-        found: list[Failure] = []
-        # In a thread, because a call to a host that has vanished does not return.
-        _run_for(2 * _SILENCE_SECONDS, lambda: found.append(self._agree_on_failure(symptom)))
-        host = f"{self._address}:{self._port}"
-        return (
-            found[0]
-            if found
-            else Failure([0], f"rank 0, which should listen at {host}, does not answer")
+        unheard = Failure(
+            [0], f"rank 0, which should listen at {self._address}:{self._port}, does not answer"
         )
+        return ask_store(2 * _SILENCE_SECONDS, lambda: self._agree_on_failure(symptom)) or unheard
 
     def _agree_on_failure(self, symptom: str) -> Failure:
         store = self.connect(_SILENCE_SECONDS)
@@ -110,9 +106,7 @@ class Watch:
 
     def _find_failure(self, store: Any, symptom: str) -> Failure:
         ranks = range(self._place.world_size)
-        before = [store.add(f"beats/{rank}", 0) for rank in ranks]
-        time.sleep(_SILENCE_SECONDS)
-        if silent := [rank for rank in ranks if store.add(f"beats/{rank}", 0) == before[rank]]:
+        if silent := find_silent(store, ranks, _SILENCE_SECONDS):
             return Failure(silent, f"{self._name(silent)} stopped answering while {self.stage}")
         done = [int(store.get(f"done/{rank}")) for rank in ranks]
         if min(done) < max(done):
@@ -142,15 +136,5 @@ class Watch:
             store = self.connect(_SILENCE_SECONDS * 5)
             while not self._stopped.is_set():
                 store.set(f"done/{self._place.rank}", str(self.stages_done))
-                store.add(f"beats/{self._place.rank}", 1)
+                beat(store, self._place.rank)
                 self._stopped.wait(_BEAT_SECONDS)
-
-
-def _run_for(seconds: float, action: Callable[[], None]) -> None:
-    def quietly() -> None:
-        with contextlib.suppress(RuntimeError):
-            action()
-
-    thread = threading.Thread(target=quietly, daemon=True)
-    thread.start()
-    thread.join(seconds)

@@ -112,6 +112,7 @@ class Recorder:
             return
         self._has_begun = True
         self._record = {"rank": place.rank, "world_size": place.world_size}
+        self._record["compress"] = (self._options.layer or {}).get("mode")
         if self._options.record and self._options.records(place.rank):
             with self._guard("nothing is recorded"):
                 self._files = RankFiles(

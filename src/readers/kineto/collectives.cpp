@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/text.hpp"
+#include "readers/kineto/layer_ranges.hpp"
 #include "readers/kineto/process_groups.hpp"
 
 namespace shardwise::kineto {
@@ -56,7 +57,9 @@ std::vector<const CollectiveEvent*> ranges_around(const Event& call,
   std::vector<const CollectiveEvent*> around;
   for (int back = 0; back < kFarthestBack && range != ranges.begin(); ++back) {
     --range;
-    if (range->role != Role::kGlooRange && call.start < range->end()) around.push_back(&*range);
+    if (range->role != Role::kGlooRange && range->role != Role::kLayerRange &&
+        call.start < range->end())
+      around.push_back(&*range);
   }
   const auto is_elsewhere = [&](const Event* r) { return r->track != call.track; };
   if (!std::all_of(around.begin(), around.end(), is_elsewhere)) std::erase_if(around, is_elsewhere);
@@ -176,6 +179,7 @@ std::vector<Collective> find_collectives(const RankEvents& events, const Launche
     draft.collective.sequence = draft.details.sequence;
     collectives.push_back(std::move(draft.collective));
   }
+  add_layer_collectives(events, names, header, collectives);
   return collectives;
 }
 

@@ -81,6 +81,7 @@ void EventCollector::file(Event event, const Record& record, RankEvents& events)
     case Role::kCollectiveRecord:
     case Role::kNcclRange:
     case Role::kGlooRange:
+    case Role::kLayerRange:
       return events.collective_ranges.push_back({event, details_of(record, event.role)});
     default:
       if (event.role == Role::kBackward && is_nested(event, outer_backward_)) return;

@@ -41,6 +41,7 @@ Role host_role(std::string_view name) {
   if (name == "record_param_comms") return Role::kCollectiveRecord;
   if (name.starts_with("nccl:") || name.starts_with("rccl:")) return Role::kNcclRange;
   if (name.starts_with("gloo:")) return Role::kGlooRange;
+  if (name.starts_with("shardwise:")) return Role::kLayerRange;
   if (name.starts_with("ProfilerStep#")) return Role::kStep;
   if (name.starts_with("Optimizer.step#")) return Role::kOptimizer;
   if (is_any(name, {"DistributedDataParallel.forward", "FullyShardedDataParallel.forward"}) ||

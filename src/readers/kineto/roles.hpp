@@ -33,6 +33,7 @@ enum class Role : std::uint8_t {
   kCollectiveRecord,  ///< record_param_comms
   kNcclRange,         ///< nccl:all_reduce, which lasts only as long as the enqueueing
   kGlooRange,         ///< gloo:all_reduce, which lasts the whole operation
+  kLayerRange,        ///< shardwise:all_reduce(...), likewise
 
   kStep,
   kForward,

@@ -26,7 +26,9 @@ IntervalSet union_of(const Events& events) {
   return union_where(events, [](const Event&) { return true; });
 }
 
-bool is_gloo(const Event& event) { return event.role == Role::kGlooRange; }
+bool is_gloo(const Event& event) {
+  return event.role == Role::kGlooRange || event.role == Role::kLayerRange;
+}
 
 Device find_device(const RankEvents& events, const Header& header) {
   if (!events.kernels.empty() || !events.collective_kernels.empty()) return Device::kGpu;

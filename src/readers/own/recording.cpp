@@ -22,6 +22,7 @@ class RecordedFacts {
     state_survey(member(file_, "host"), {rank}, path_, job_);
     state_variables(member(file_, "environment"), path_, job_);
     size();
+    job_.uses_layer |= !member(file_, "compress").is_null();
     versions();
     gpu(member(file_, "gpu"));
     model(member(file_, "model"));

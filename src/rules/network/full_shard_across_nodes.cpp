@@ -41,7 +41,7 @@ std::optional<Finding> check_full_shard_across_nodes(const RuleContext& context)
              entry.collective->op == CollectiveOp::kReduceScatter));
   };
   const std::optional<LinkRate> link = measure_link(analysis, is_sharding);
-  if (!link || !link->is_telling()) return {};
+  if (!link || !link->is_telling() || link->is_through_layer) return {};
   const Traffic traffic = sum_traffic(analysis, is_sharding);
   const Traffic gradients = sum_traffic(analysis, [&](auto& entry) {
     return is_sharding(entry) && entry.purpose == Purpose::kGradients;

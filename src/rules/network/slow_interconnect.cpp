@@ -14,7 +14,17 @@ constexpr double kLeastExposedShare = 0.15;
 bool is_slow_between_nodes(const RuleContext& context, const LinkRate& link) {
   const double gigabits = link.typical / kBytesPerGigabit;
   if (link.typical < 0.5 * context.job.link_bytes_per_second.value().value_or(0)) return true;
-  if (!context.on_gpu()) return gigabits < 2.5;  // Above this, Gloo's own work is the limit.
+  if (!context.on_gpu()) {
+    // Above this Gloo's own work is the limit. Its all-gather, with its copies, reaches that
+    // sooner.
+    constexpr double kGlooGigabits = 2.5;
+    const std::optional<LinkRate> rings =
+        measure_link(context.analysis, [](const CollectiveAnalysis& entry) {
+          return is_across(entry.placement.crossing) &&
+                 entry.collective->wire_op == CollectiveOp::kAllReduce;
+        });
+    return std::max(gigabits, rings ? rings->typical / kBytesPerGigabit : 0) < kGlooGigabits;
+  }
   // On a middling fabric the link is the ceiling only if no overlap could hide it.
   const bool outlasts_compute = link.busy_seconds_per_step > context.analysis.mean[Part::kCompute];
   return gigabits < 100 || (gigabits < 800 && outlasts_compute);
@@ -35,6 +45,9 @@ std::string link_fix(const RuleContext& context, const LinkRate& link) {
   const std::string send_less =
       "send less for each sample: larger micro-batches, accumulation without a sync, 16-bit "
       "gradients, or one node.";
+  if (link.is_through_layer)
+    return "short of a faster network: larger micro-batches, accumulation inside "
+           "shardwise.accumulate(), or --compress int8, which changes numerics.";
   if (is_at_line_rate(context, link)) return "short of a faster network, " + send_less;
   std::string fix;
   const std::optional<Network> network = context.job.network.value();
@@ -89,24 +102,29 @@ std::optional<Finding> check_slow_interconnect(const RuleContext& context) {
 
   const Traffic traffic =
       sum_traffic(analysis, [&](auto& entry) { return on_link(entry) && entry.fills_the_link; });
-  if (context.share(traffic.exposed_run()) < kLeastExposedShare) return {};
+  const double lost = link->is_through_layer
+                          ? std::min(traffic.exposed_run(), link->busy_seconds_per_step)
+                          : traffic.exposed_run();
+  if (context.share(lost) < kLeastExposedShare) return {};
   const bool is_placed = crosses && sum_traffic(analysis, [](auto& entry) {
                                       return entry.placement.crossing == Crossing::kAcross;
                                     }).count > 0;
 
-  Finding finding{.severity = is_placed && link->is_measured && !link->may_be_latency
-                                  ? Severity::kCause
-                                  : Severity::kSuspect,
-                  .summary = summarise_link(context, *link, crosses),
-                  .seconds_lost = traffic.exposed_run(),
-                  .basis = link->is_measured ? Basis::kMeasured : Basis::kEstimated,
-                  .fix = link_fix(context, *link)};
+  Finding finding{
+      .severity = is_placed && link->is_measured && !link->may_be_latency ? Severity::kCause
+                                                                          : Severity::kSuspect,
+      .summary = summarise_link(context, *link, crosses),
+      .seconds_lost = lost,
+      .basis = link->is_measured && !link->is_through_layer ? Basis::kMeasured : Basis::kEstimated,
+      .fix = link_fix(context, *link)};
   finding.evidence.push_back(context.computed(
       fmt::format("{} {} {} and take {}", format_bytes(link->bytes_per_step),
                   crosses ? "leave each node" : "pass between neighbouring ranks",
                   context.per_step(), format_seconds(link->busy_seconds_per_step))));
   finding.evidence.push_back(context.computed(
-      link->is_measured
+      link->is_through_layer
+          ? "the slow-link layer is on: those are its bytes, at the rate that it measured"
+      : link->is_measured
           ? fmt::format("timed from the last rank's arrival, so the {} of waiting is not in it",
                         format_seconds(traffic.exposed_wait))
           : fmt::format(

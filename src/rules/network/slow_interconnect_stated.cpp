@@ -38,7 +38,7 @@ class LinkJudge {
             ? "time the link alone: iperf3 -P 8 -c OTHER_NODE, with iperf3 -s running there"
             : std::string(kTimeTheLink);
     if (job_.hardware.surveys.size() > 1 && pace_.measured_rate)
-      finding_.confirm = "see what it costs this job: " + std::string(kProfileEveryRank);
+      finding_.confirm = kProfileEveryRank;
     finding_.fix = fix();
     return std::move(finding_);
   }

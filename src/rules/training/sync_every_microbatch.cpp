@@ -29,8 +29,12 @@ std::optional<Finding> check_sync_every_microbatch(const RuleContext& context) {
   if (layout.micro_batches < 2) return {};
   // Under hybrid sharding the reduce-scatter stays in the node, and is meant to run each time.
   const bool is_hybrid = context.strategy() == Strategy::kHybridShard;
+  bool has_layer = false;
   const auto is_sync = [&](const CollectiveAnalysis& entry) {
+    const std::optional<LayerUse>& layer = entry.collective->layer;
+    has_layer |= layer.has_value();
     return entry.purpose == Purpose::kGradients && entry.collective->elements > 0 &&
+           (!layer || layer->wire_share > 0) &&
            (!is_hybrid || entry.collective->op == CollectiveOp::kAllReduce);
   };
   const Traffic all = sum_traffic(analysis, is_sync);
@@ -55,7 +59,11 @@ std::optional<Finding> check_sync_every_microbatch(const RuleContext& context) {
           fmt::format("the micro-batches before the last reduce {}, exposed for {}",
                       format_bytes(early.bytes), context.cost(lost)))},
       .fix = no_sync_fix(layout, is_hybrid)};
-  if (!holds_more) return finding;
+  if (has_layer)
+    finding.fix =
+        "run every backward pass but a step's last inside shardwise.accumulate(). It holds 4 bytes "
+        "for each trained weight in each node's host memory.";
+  if (!holds_more || has_layer) return finding;
 
   // Skipping the reduce-scatter keeps whole gradients, which is what sharding was meant to avoid.
   const double whole_gradients = early.bytes / (layout.micro_batches - 1);

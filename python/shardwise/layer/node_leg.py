@@ -1,0 +1,120 @@
+"""One collective's work inside the node, which the engine asks for piece by piece."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from shardwise.layer.calls import Call
+from shardwise.layer.staging import HostStaging, Scratch
+
+
+@dataclass
+class Node:
+    """What a rank keeps for this between collectives."""
+
+    backend: Any  # among the node's ranks; None where it has one
+    ranks_by_rail: list[int]
+    rails: int
+    staging: HostStaging
+    scratch: Scratch
+
+
+def _address(tensor: torch.Tensor) -> tuple[int, int]:
+    return tensor.data_ptr(), tensor.numel() * tensor.element_size()
+
+
+class NodeLeg:
+    """Sees the whole buffer as one row for each rank. Call `finish` after the engine."""
+
+    def __init__(self, node: Node, call: Call) -> None:
+        self._node = node
+        self._call = call
+        self._dtype = call.dtype
+        self._ranks = len(node.ranks_by_rail)
+        self._nodes = self._ranks // node.rails
+        self._copies_back: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self._in_use: list[torch.Tensor] = []  # by the engine, through their addresses
+        self.count = -(-call.elements // self._ranks)
+        # An average of fp16 must not overflow in a sum on the way.
+        self._prescale = 1 / node.rails if call.averages and self._dtype == torch.float16 else 1.0
+        self.divisor = round(self._ranks * self._prescale) if call.averages else 1
+
+        gathers = call.operation == "all_gather"
+        whole, (part,) = (call.outputs, call.inputs) if gathers else (call.inputs, call.outputs)
+        is_written = call.operation != "reduce_scatter"
+        self._rows = self._rows_of(whole, is_written)
+        if call.operation != "all_reduce":
+            self._shard = self._flat(part, not gathers)
+
+    def own_shard(self) -> tuple[int, int]:
+        self._in_use = [self._node.staging.to_host("shard", self._shard)]
+        return _address(self._in_use[0])
+
+    def sum(self, offset: int, count: int) -> tuple[int, int]:
+        node, shape = self._node, (self._node.rails, self._nodes, count)
+        blocks = node.scratch.get("outgoing", self._dtype, *shape)
+        torch.stack(
+            [self._rows[rank][offset : offset + count] for rank in node.ranks_by_rail],
+            out=blocks.view(-1, count),
+        )
+        if self._call.factor is not None:
+            blocks.mul_(self._call.factor)
+        if node.backend:
+            parts = node.scratch.get("incoming", self._dtype, *shape)
+            node.backend.alltoall_base(
+                parts.view(-1), blocks.view(-1), [], [], dist.AllToAllOptions()
+            ).wait()
+            if self._prescale != 1:
+                parts.mul_(self._prescale)
+            if node.rails == 2:  # The same sum, several times sooner on a CPU.
+                torch.add(parts[0], parts[1], out=blocks[0])
+            else:
+                torch.sum(parts, dim=0, out=blocks[0])
+        self._in_use = [node.staging.to_host("sum", blocks[0])]
+        return _address(self._in_use[0])
+
+    def spread(self, offset: int, count: int, blocks: memoryview) -> None:
+        node = self._node
+        gathered = own = node.staging.to_device(torch.frombuffer(blocks, dtype=self._dtype))
+        if node.backend:
+            gathered = node.scratch.get("incoming", self._dtype, self._ranks * count)
+            node.backend._allgather_base(gathered, own).wait()
+        targets = [self._rows[rank][offset : offset + count] for rank in node.ranks_by_rail]
+        torch._foreach_copy_(targets, gathered.view(-1, count).unbind())
+
+    def deliver(self, offset: int, count: int, values: memoryview) -> None:
+        on_device = self._node.staging.to_device(torch.frombuffer(values, dtype=self._dtype))
+        self._shard[offset : offset + count].copy_(on_device)
+
+    def finish(self) -> None:
+        for original, copy in self._copies_back:
+            original.copy_(copy.view(original.shape))
+        if self._call.is_held:
+            self._call.outputs[0].data.zero_()
+
+    def _flat(self, tensor: torch.Tensor, is_written: bool) -> torch.Tensor:
+        # Like stock, through `.data`: autograd must not see FSDP's saved weights as changed.
+        flat = tensor.data.contiguous().view(-1)
+        if is_written and not tensor.is_contiguous():
+            self._copies_back.append((tensor.data, flat))
+        return flat
+
+    def _rows_of(self, tensors: list[torch.Tensor], is_written: bool) -> list[torch.Tensor]:
+        flats = [self._flat(tensor, is_written) for tensor in tensors]
+        if len(flats) > 1:
+            return flats
+        # Only an all-reduce may not divide evenly. Its last rows are then padded copies.
+        whole = len(flats[0]) // self.count
+        rows = list(flats[0][: whole * self.count].view(whole, self.count).unbind())
+        if whole < self._ranks:
+            rest = flats[0][whole * self.count :]
+            padded = self._node.scratch.get(
+                "padded", self._dtype, (self._ranks - whole) * self.count
+            )
+            padded[: len(rest)].copy_(rest)
+            padded[len(rest) :].zero_()
+            self._copies_back.insert(0, (rest, padded[: len(rest)]))
+            rows += padded.view(-1, self.count).unbind()
+        return rows

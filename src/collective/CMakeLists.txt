@@ -1,0 +1,1 @@
+shardwise_library(collective PUBLIC shardwise_codec PRIVATE fmt::fmt)

@@ -1,0 +1,166 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "analysis/link_rate.hpp"
+#include "base/statistics.hpp"
+#include "base/units.hpp"
+#include "predict/collectives.hpp"
+#include "predict/layer.hpp"
+#include "predict/plan.hpp"
+#include "rules/catalogue.hpp"
+#include "rules/stated_facts.hpp"
+
+namespace shardwise {
+namespace {
+
+using predict::Compression;
+
+/// Over the best of the framework's own settings.
+constexpr double kLeastLayerGain = 1.2;
+
+/// Nothing points to a faster path, and something says that there is none.
+bool is_beyond_repair(const RuleContext& context, const Finding& link) {
+  const Job& job = context.job;
+  if (!link.caused_by.empty() || rdma_hardware(job) || efa_hardware(job) || uses_rdma(job))
+    return false;
+  const std::optional<LinkRate> traced = measure_link_between_nodes(context.analysis);
+  const std::optional<double> delivered = traced ? traced->typical
+                                          : context.pace.measured_rate
+                                              ? context.pace.measured_rate->value
+                                              : context.pace.implied_rate;
+  const std::optional<Seen<double>>& nominal = context.pace.nominal_rate;
+  if (nominal && delivered && *delivered < 0.35 * nominal->value) return false;
+  const std::optional<Source> socket = socket_use(job);
+  return lacks_rdma(job) || (socket && socket->strength == Strength::kFlag) ||
+         (nominal && traced && nominal->value <= 40 * kBytesPerGigabit);
+}
+
+Finding advise_layer(const Finding& link, double before, double after, bool accumulates,
+                     std::string_view layout) {
+  return {.summary = fmt::format("if the link cannot be repaired, 'shardwise run --compress "
+                                 "lossless' sends about {} of the bytes",
+                                 format_percent(ratio(after, before))),
+          .evidence = {{link.evidence.empty() ? "" : link.evidence.front().path,
+                        fmt::format("about {} would leave a node in a step, in place of {}",
+                                    format_bytes(after), format_bytes(before))}},
+          .fix = fmt::format(
+              "put '-m shardwise run --compress lossless' before the script{}{}. It keeps weights "
+              "in host memory, and has not run on a GPU: check it once with --verify.",
+              layout.empty() ? "" : fmt::format(", with the layout {}", layout),
+              accumulates
+                  ? ", and run every backward pass but a step's last inside shardwise.accumulate()"
+                  : "")};
+}
+
+struct LayerEstimate {
+  double bytes = 0;
+  double host_seconds = 0;
+};
+
+/// Weights change once in a step, and `accumulate` sends gradients once.
+LayerEstimate estimate_from(const RankAnalysis& rank, const Layout& layout, Dtype precision) {
+  LayerEstimate estimate;
+  double gathered = 0;
+  double changed = 0;
+  for (const CollectiveAnalysis& entry : rank.collectives) {
+    if (!rank.is_steady(entry) || !is_across(entry.placement.crossing)) continue;
+    const Collective& collective = *entry.collective;
+    const double members = entry.placement.members_per_node;
+    const double crossing =
+        collective.bytes() * entry.placement.groups_per_node *
+        ring_traffic_factor(collective.op, static_cast<int>(entry.group_size / members));
+    const double coded = crossing / entry.placement.groups_per_node / members;
+    const bool is_first_gather =
+        collective.micro_batch == 0 && collective.phase != Phase::kBackward;
+    const bool is_last_pass = collective.micro_batch + 1 >= layout.micro_batches;
+    if (entry.purpose == Purpose::kWeights) {
+      gathered += crossing;
+      if (is_first_gather) changed += crossing * predict::coded_weight_share(collective.dtype);
+      estimate.host_seconds +=
+          predict::layer_host_seconds(collective.bytes() / members, is_first_gather ? coded : 0);
+    } else if (entry.purpose != Purpose::kGradients) {
+      estimate.bytes += bytes_leaving_node(entry);
+    } else {
+      if (is_last_pass)
+        estimate.bytes += crossing * predict::coded_gradient_share(Compression::kLossless,
+                                                                   collective.dtype, precision);
+      estimate.host_seconds +=
+          predict::layer_host_seconds(collective.bytes() / members, is_last_pass ? coded : 0);
+    }
+  }
+  return {(estimate.bytes + std::min(changed, gathered)) / rank.steady_steps,
+          estimate.host_seconds / rank.steady_steps};
+}
+
+std::optional<Finding> advise_from_traces(const RuleContext& context, const Finding& link) {
+  const Analysis& analysis = context.analysis;
+  const std::optional<LinkRate> rate = measure_link_between_nodes(analysis);
+  if (!rate || rate->is_through_layer || !link.seconds_lost) return {};
+  const RankAnalysis& rank = analysis.ranks.front();
+  const auto gather =
+      std::ranges::find(rank.collectives, Purpose::kWeights, &CollectiveAnalysis::purpose);
+  const LayerEstimate layer =
+      estimate_from(rank, analysis.layout,
+                    gather != rank.collectives.end() ? gather->collective->dtype : Dtype::kFp32);
+
+  double stock_exposed = *link.seconds_lost;
+  for (const std::string_view rule :
+       {"full-shard-across-nodes", "sync-every-microbatch", "fp32-gather"}) {
+    if (const Finding* setting = context.serious(rule))
+      stock_exposed *=
+          1 - std::min(1.0, ratio(setting->seconds_lost.value_or(0), *link.seconds_lost));
+  }
+  // FSDP waits for the layer on the host, so nothing hides it.
+  const double layer_exposed = layer.bytes / rate->typical + layer.host_seconds;
+  const double rest = analysis.step_seconds() - *link.seconds_lost;
+  if (kLeastLayerGain * (rest + layer_exposed) > rest + stock_exposed) return {};
+  Finding finding =
+      advise_layer(link, rate->bytes_per_step, layer.bytes, analysis.layout.micro_batches > 1, "");
+  finding.seconds_lost = *link.seconds_lost - layer_exposed;
+  return finding;
+}
+
+std::optional<Finding> advise_from_model(const RuleContext& context, const Finding& link) {
+  const Pace& pace = context.pace;
+  if (!pace.workload || pace.inter_node_bytes <= 0) return {};
+  predict::Workload workload = *pace.workload;
+  workload.cluster.network = Network::kSocket;
+  const double before = predict::inter_node_bytes(workload);
+  if (pace.knows_time()) {
+    const predict::Outcome<predict::Plan> plan = predict::make_plan(workload);
+    const predict::Alternative* const best = plan ? plan->advised_layer() : nullptr;
+    if (best == nullptr) return {};
+    return advise_layer(link, before, best->prediction.inter_node_bytes,
+                        best->workload.layout.holds_gradients,
+                        predict::describe_layout(best->workload));
+  }
+  // Without times, bytes decide: those of the layer against those of hybrid sharding, if it may
+  // fit.
+  const auto hybrid = [](predict::Workload& other) {
+    if (other.layout.shards_weights()) other.layout.strategy = Strategy::kHybridShard;
+    other.layout.shard_degree = 0;
+    other.layout.syncs_every_micro_batch = false;
+  };
+  predict::Workload stock = workload;
+  if (pace.fits(hybrid) != false) hybrid(stock);
+  workload.layout.compression = Compression::kLossless;
+  workload.layout.holds_gradients = workload.layout.accumulation > 1 &&
+                                    workload.layout.syncs_every_micro_batch &&
+                                    workload.framework != Framework::kDeepSpeed;
+  const double after = predict::inter_node_bytes(workload);
+  constexpr double kLeastFewerBytes = 1.4;
+  if (kLeastFewerBytes * after > std::min(before, predict::inter_node_bytes(stock))) return {};
+  return advise_layer(link, before, after, workload.layout.holds_gradients, "");
+}
+
+}  // namespace
+
+std::optional<Finding> check_uncompressed_traffic(const RuleContext& context) {
+  const Finding* const link = context.serious("slow-interconnect");
+  if (link == nullptr || context.job.uses_layer || !is_beyond_repair(context, *link)) return {};
+  return context.has_timed_traces() ? advise_from_traces(context, *link)
+                                    : advise_from_model(context, *link);
+}
+
+}  // namespace shardwise

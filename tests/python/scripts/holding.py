@@ -1,0 +1,54 @@
+"""What `shardwise.accumulate()` does when a training loop is not the usual one."""
+
+import contextlib
+
+import pytest
+import torch
+import torch.distributed as dist
+from torch.distributed.fsdp import fully_shard
+
+import shardwise
+
+shardwise.compress(stages="all", verify=True)
+dist.init_process_group("gloo")
+rank = dist.get_rank()
+
+
+class Branches(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.ModuleList(torch.nn.Linear(128, 128, bias=False) for _ in range(2))
+
+    def forward(self, branch):
+        return self.layers[branch](torch.ones(128) * (rank + 1)).sum()
+
+
+def backward(model, branch, is_held):
+    with shardwise.accumulate() if is_held else contextlib.nullcontext():
+        model(branch).backward()
+
+
+sharded = Branches()
+for module in (*sharded.layers, sharded):
+    fully_shard(module)
+optimizer = torch.optim.SGD(sharded.parameters(), lr=0)
+backward(sharded, 0, is_held=True)
+backward(sharded, 1, is_held=False)
+with pytest.raises(shardwise.LayerError, match="still holds gradients"):
+    optimizer.step()
+optimizer.zero_grad()
+backward(sharded, 0, is_held=False)
+optimizer.step()
+assert sharded.layers[0].weight.grad.to_local().unique().tolist() == [1.5], "zero_grad drops them"
+
+replicated = torch.nn.parallel.DistributedDataParallel(Branches(), find_unused_parameters=True)
+optimizer = torch.optim.SGD(replicated.parameters(), lr=0)
+backward(replicated, 0, is_held=True)
+with pytest.raises(shardwise.LayerError, match="still holds gradients"):
+    optimizer.step()
+backward(replicated, 1, is_held=False)
+optimizer.step()
+assert [layer.weight.grad.unique().tolist() for layer in replicated.module.layers] == [[1.5], [1.5]]
+dist.barrier()
+dist.destroy_process_group()
+print("checked")
