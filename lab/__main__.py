@@ -9,9 +9,20 @@ from pathlib import Path
 
 from lab.accuracy import check_probe, check_replay
 from lab.checks import show
+from lab.compatibility import check_frameworks, check_launchers
 from lab.faults import check_faults
+from lab.layer import check_bytes, check_loss, check_pretrained
 
-SUITES = {"faults": check_faults, "probe": check_probe, "replay": check_replay}
+SUITES = {
+    "faults": check_faults,
+    "probe": check_probe,
+    "replay": check_replay,
+    "bytes": check_bytes,
+    "loss": check_loss,
+    "pretrained": check_pretrained,
+    "frameworks": check_frameworks,
+    "launchers": check_launchers,
+}
 
 
 def main() -> int:

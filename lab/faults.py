@@ -8,7 +8,7 @@ from typing import Any
 
 import shardwise
 from lab.checks import Check, within
-from lab.nodes import Cluster
+from lab.nodes import Cluster, Launcher
 
 # One rank to a node where the times matter, so that each has a core of a small machine to itself.
 _PAIR = Cluster.of(2, 1)
@@ -86,9 +86,9 @@ FAULTS = [
 ]
 
 
-def record(fault: Fault, folder: Path, uses_torchrun: bool = True) -> dict[str, Any]:
+def record(fault: Fault, folder: Path, launcher: Launcher = "torchrun") -> dict[str, Any]:
     """Return the diagnosis, and keep it beside the recording."""
-    cluster = replace(fault.job.cluster, uses_torchrun=uses_torchrun)
+    cluster = replace(fault.job.cluster, launcher=launcher)
     cluster.train(f"{fault.job.flags} --steps 8", run=["--record", folder])
     if fault.is_probed:
         cluster.run("-m", "shardwise", "probe", "--out", folder, "--time-limit", 40)

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -25,6 +25,8 @@ for ((i = 0; i < counts[NODE_RANK]; i++)); do
 done
 for rank in "${ranks[@]}"; do wait "$rank" || status=$?; done
 exit $status"""
+Launcher = Literal["torchrun", "plain", "none"]
+_LAUNCHERS = {"torchrun": _TORCHRUN, "plain": _PLAIN, "none": 'exec "$0" "$@"'}
 
 
 class LabError(Exception):
@@ -35,7 +37,7 @@ class LabError(Exception):
 class Cluster:
     rates: Sequence[str]  # one for each node, as tc spells them, or "unlimited"
     ranks: Sequence[int]  # on each node
-    uses_torchrun: bool = True
+    launcher: Launcher = "torchrun"
     python: str = sys.executable
 
     @classmethod
@@ -52,7 +54,7 @@ class Cluster:
             "OMP_NUM_THREADS": "1",
             "PYTHONPATH": search,
         }
-        launcher = _TORCHRUN if self.uses_torchrun else _PLAIN
+        launcher = _LAUNCHERS[self.launcher]
         command = [ROOT / "lab/cluster", ",".join(self.rates), "bash", "-c", launcher, self.python]
         return subprocess.run(
             [str(word) for word in (*command, *arguments)],

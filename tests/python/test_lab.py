@@ -15,7 +15,7 @@ SMALL = "--width 128 --layers 2"
 def test_a_planted_fault_comes_first(name, tmp_path):
     fault = next(fault for fault in FAULTS if fault.name == name)
     fault = replace(fault, job=replace(fault.job, flags=f"{fault.job.flags} {SMALL} --batch 1"))
-    check = judge(fault, record(fault, tmp_path, uses_torchrun=False))
+    check = judge(fault, record(fault, tmp_path, launcher="plain"))
     assert check.passed, check
 
 

@@ -9,7 +9,7 @@ from lab.nodes import Cluster
 
 
 def plain(*ranks):
-    return Cluster(["unlimited"] * len(ranks), ranks, uses_torchrun=False)
+    return Cluster(["unlimited"] * len(ranks), ranks, launcher="plain")
 
 
 @pytest.mark.parametrize("ranks", [(2, 2), (1, 1, 1)])

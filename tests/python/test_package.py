@@ -37,7 +37,10 @@ def test_a_wrong_call_raises_and_a_bad_file_warns(tmp_path):
     with pytest.raises(shardwise.UsageError, match="--inter-node"):
         shardwise.plan(model="1B", inter_node="fast")
     with pytest.warns(shardwise.InputWarning, match="absent"):
-        assert shardwise.diagnose(tmp_path / "absent\udcff", EXAMPLES / "s1")["job"]["nodes"]
+        assert (
+            shardwise.diagnose(tmp_path / "absent\udcff", EXAMPLES / "torchtitan")["job"]["nodes"]
+            == 4
+        )
     with pytest.raises(ValueError, match="int2"):
         shardwise.compress("int2")
 

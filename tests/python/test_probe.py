@@ -10,7 +10,7 @@ from shardwise.probe.session import note_new_errors
 
 
 def test_finds_the_slow_node_and_its_rate(tmp_path):
-    cluster = Cluster(["200mbit", "20mbit", "200mbit"], [1, 1, 1], uses_torchrun=False)
+    cluster = Cluster(["200mbit", "20mbit", "200mbit"], [1, 1, 1], launcher="plain")
     done = cluster.run("-m", "shardwise", "probe", "--out", tmp_path, "--time-limit", 35)
     assert done.stdout.count("every benchmark with node1 is slow") == 1
     report = shardwise.diagnose(tmp_path)
@@ -23,7 +23,7 @@ def test_finds_the_slow_node_and_its_rate(tmp_path):
     [("missing", "rank 2 did not join"), ("killed", "rank 2 (node2) stopped answering")],
 )
 def test_a_lost_peer_is_named_by_every_rank(scripts, tmp_path, fault, message):
-    done = Cluster.of(3, 1, uses_torchrun=False).launch(
+    done = Cluster.of(3, 1, launcher="plain").launch(
         scripts / "probe_with_fault.py", fault, "probe", "--out", tmp_path, "--time-limit", 20
     )
     assert done.returncode != 0

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,18 +54,32 @@ class Alarm:
     def stop(self) -> None:
         self._stopping.set()
         self._watcher.join(_SILENCE_SECONDS)
+        if self._rank == 0 and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
+            ask_store(_SILENCE_SECONDS, self._wait_for_watchers)
+
+    def _wait_for_watchers(self) -> None:
+        """The store ends with this process, and PyTorch is loud about a call that finds it gone."""
+        self._store.set("closing", "")
+        deadline = time.monotonic() + 2 * _BEAT_SECONDS
+        while self._store.add("watchers", 0) > 0 and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _watch(self) -> None:
-        with contextlib.suppress(RuntimeError):  # The store goes when rank 0 does.
-            while not self._store.check(["failure"]):
+        with contextlib.suppress(RuntimeError):  # Rank 0 may die, and the store with it.
+            self._store.add("watchers", 1)
+            while not self._stopping.is_set() and not self._store.check(["closing"]):
+                if self._store.check(["failure"]):
+                    break
                 beat(self._store, self._rank)
-                if self._stopping.wait(_BEAT_SECONDS):
-                    return
-            self.message = self._store.get("failure").decode()
-            if not self._is_raised:
-                say(f"rank {self._rank} stops, because {self.message}")
-            # The script may be in a stock collective, which no exception of ours can reach.
-            if not self._stopping.wait(_GRACE_SECONDS) and not self._is_raised:
-                with contextlib.suppress(Exception):
-                    sys.stdout.flush()
-                os._exit(1)
+                self._stopping.wait(_BEAT_SECONDS)
+            if self._store.check(["failure"]):
+                self.message = self._store.get("failure").decode()
+            self._store.add("watchers", -1)
+        if self.message is None or self._is_raised:
+            return
+        say(f"rank {self._rank} stops, because {self.message}")
+        # The script may be in a stock collective, which no exception of ours can reach.
+        if not self._stopping.wait(_GRACE_SECONDS) and not self._is_raised:
+            with contextlib.suppress(Exception):
+                sys.stdout.flush()
+            os._exit(1)

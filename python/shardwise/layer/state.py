@@ -89,6 +89,8 @@ class Layer:
             work = self._worker.submit(task, call.outputs)
             if opened:
                 opened._call_end_callbacks_on_future(work.get_future())
+        if self.options.verify:
+            work.wait()  # It uses the group's own backend, whose calls must keep their order.
         return work
 
     def drain(self) -> None:

@@ -25,12 +25,14 @@ std::optional<Finding> check_no_auto_wrap(const RuleContext& context) {
       std::min(state.exposed_run() + gathers.run, analysis.mean[Part::kCompute]);
   constexpr double kHiddenInPractice = 0.75;  // The first gather and the last scatter stay exposed.
   const double lost = std::max(0.0, kHiddenInPractice * hideable - gathers.run);
+  const Severity severity = context.severity(lost, state.is_measured()).value_or(Severity::kNote);
+  // On a CPU FSDP overlaps nothing however it is wrapped, so the trace cannot price this.
   return Finding{
-      .severity = context.severity(lost, state.is_measured()).value_or(Severity::kNote),
+      .severity = context.on_cpu() ? std::min(severity, Severity::kSuspect) : severity,
       .summary =
           "FSDP holds the whole model as one unit, so nothing overlaps and all weights are in "
           "memory at once",
-      .seconds_lost = lost,
+      .seconds_lost = context.on_cpu() ? std::nullopt : std::optional(lost),
       .evidence = {context.computed(fmt::format(
           "each pass has one all-gather{} and one reduce-scatter; they are exposed for {}",
           gathers.bytes > 0 ? " of " + format_bytes(gathers.bytes / gathers.count) : "",
@@ -38,7 +40,9 @@ std::optional<Finding> check_no_auto_wrap(const RuleContext& context) {
       .fix = layout.wrapper == Wrapper::kFsdp2
                  ? "call fully_shard on each transformer block before the whole model."
                  : "wrap each transformer block: auto_wrap_policy=ModuleWrapPolicy({YourBlock}) "
-                   "(accelerate: fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP)."};
+                   "(accelerate: fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP).",
+      .confirm =
+          context.on_cpu() ? "record the job on GPUs, where smaller units overlap compute" : ""};
 }
 
 }  // namespace shardwise

@@ -1,0 +1,1 @@
+"""Ordinary scripts for other frameworks, which know nothing of shardwise."""
