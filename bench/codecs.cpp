@@ -169,12 +169,26 @@ void print_lossless(const Tensor& tensor) {
              zstd.ratio, zstd.encode_rate, zstd.decode_rate, copy_rate);
 }
 
-std::span<const float> floats_in(Bytes bytes) {
-  return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
+/// The error of one step on its own, over the size of the values.
+double relative_rms_error(std::span<const float> values, Width width) {
+  std::vector<std::uint16_t> residual(values.size());
+  std::vector<float> received(values.size());
+  Buffer frame(max_encoded_size(Element::kBf16, values.size()));
+  Quantiser quantiser;
+  frame.resize(quantiser.quantise(width, values, residual, frame).value());
+  quantiser.dequantise(width, frame, received);
+  double signal = 0;
+  double noise = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    signal += std::pow(values[i], 2);
+    noise += std::pow(values[i] - received[i], 2);
+  }
+  return std::sqrt(noise / signal);
 }
 
 void print_quantised(const Tensor& tensor, Width width) {
-  const std::span<const float> values = floats_in(tensor.values);
+  const std::span values(reinterpret_cast<const float*>(tensor.values.data()),
+                         tensor.values.size() / 4);
   std::vector<std::uint16_t> residual(values.size());
   Quantiser quantiser;
   const auto encode = [&](size_t start, size_t size, MutableBytes out) {
@@ -185,15 +199,9 @@ void print_quantised(const Tensor& tensor, Width width) {
     quantiser.dequantise(width, frame, {reinterpret_cast<float*>(out.data()), out.size() / 4});
   };
   const Result result = measure(tensor, {encode, decode});
-  double signal = 0;
-  double noise = 0;
-  for (size_t i = 0; i < values.size(); ++i) {
-    signal += std::pow(values[i], 2);
-    noise += std::pow(values[i] - floats_in(result.decoded)[i], 2);
-  }
   fmt::print("| {} | {} | {:.2f} | {:.2f}% | {:.1f} | {:.1f} |\n", tensor.name,
              width == Width::kInt8 ? "int8" : "int4", 32 * result.ratio,
-             100 * std::sqrt(noise / signal), result.encode_rate, result.decode_rate);
+             100 * relative_rms_error(values, width), result.encode_rate, result.decode_rate);
 }
 
 void print_conversions(const Tensor& tensor) {

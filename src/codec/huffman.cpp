@@ -12,7 +12,6 @@ namespace {
 
 constexpr size_t kFewestSymbols = 48;
 constexpr size_t kSampledSymbols = 4096;
-/// A stream's size has 16 bits.
 using StreamSize = std::uint16_t;
 constexpr size_t kMostHeaderBytes =
     HuffmanCode::kMostWrittenBytes + kHuffmanStreams * sizeof(StreamSize);
@@ -60,6 +59,11 @@ std::span<T> share_of_stream(std::span<T> symbols, size_t stream) {
 
 }  // namespace
 
+HuffmanCoder::HuffmanCoder(size_t most_symbols)
+    : decoding_table_(std::make_unique<DecodingTable>()) {
+  coded_.reserve(kMostHeaderBytes + room_for_codes(most_symbols));
+}
+
 bool HuffmanCoder::encode(std::span<const std::uint8_t> symbols, FrameWriter& out) {
   if (symbols.size() < kFewestSymbols) return false;
   const bool sampled = symbols.size() > 2 * kSampledSymbols;
@@ -68,10 +72,11 @@ bool HuffmanCoder::encode(std::span<const std::uint8_t> symbols, FrameWriter& ou
   if (is_noise(counts, total)) return false;
   if (sampled) admit_unsampled(symbols, counts);
   const HuffmanCode code = HuffmanCode::fitted_to(counts);
-  // A saving of less than a quarter of a bit is not worth the time.
-  if (4 * code.bits_for(counts) > 31 * total) return false;
-
   EncodingTable table;
+  table.mean_length = static_cast<float>(code.bits_for(counts)) / static_cast<float>(total);
+  // A smaller saving is not worth the time.
+  if (table.mean_length > 7.75F) return false;
+
   code.fill(table);
   std::uint8_t* coded = grown_to(coded_, kMostHeaderBytes + room_for_codes(symbols.size()));
   std::uint8_t* sizes = coded + code.write(coded);
@@ -89,7 +94,7 @@ bool HuffmanCoder::encode(std::span<const std::uint8_t> symbols, FrameWriter& ou
 }
 
 void HuffmanCoder::decode(FrameReader& in, std::span<std::uint8_t> symbols) {
-  DecodingTable& table = *grown_to(decoding_table_, 1);
+  DecodingTable& table = *decoding_table_;
   HuffmanCode::read(in).fill(table);
   HuffmanStreams streams{};
   std::array<size_t, kHuffmanStreams> ends{};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "codec/frame.hpp"
 #include "codec/kernels/huffman_tables.hpp"
 
@@ -12,6 +14,9 @@ namespace shardwise::codec {
 /// symbols a look-up where this decodes six.
 class HuffmanCoder {
  public:
+  /// Reserves the scratch for up to `most_symbols`.
+  explicit HuffmanCoder(size_t most_symbols);
+
   /// Appends fewer bytes than `symbols` has, or returns false where coding does not pay.
   /// The symbols must not all be equal.
   bool encode(std::span<const std::uint8_t> symbols, FrameWriter& out);
@@ -19,7 +24,7 @@ class HuffmanCoder {
 
  private:
   std::vector<std::uint8_t> coded_;
-  std::vector<DecodingTable> decoding_table_;
+  std::unique_ptr<DecodingTable> decoding_table_;
 };
 
 }  // namespace shardwise::codec

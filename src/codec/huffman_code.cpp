@@ -77,6 +77,19 @@ void make_room(CodesOfLength& codes) {
   }
 }
 
+std::uint64_t entry_for(std::uint64_t symbol, std::uint64_t length) {
+  return length | symbol << 8 | std::uint64_t{1} << DecodingTable::kCountShift;
+}
+
+/// Moves an entry's symbols up, so that adding entry_for puts another first. A full one is emptied.
+std::uint64_t with_first_place_free(std::uint64_t entry) {
+  constexpr std::uint64_t kSymbols = 0x00FF'FFFF'FFFF'FF00;
+  // Arithmetic instead of a comparison, which SSE2 lacks for 64 bits.
+  const std::uint64_t count = entry >> DecodingTable::kCountShift;
+  const std::uint64_t has_room = ((count + 8 - DecodingTable::kMostSymbols) >> 3) - 1;
+  return ((entry & kSymbols) << 8 | (entry & ~kSymbols)) & has_room;
+}
+
 }  // namespace
 
 HuffmanCode HuffmanCode::fitted_to(const Histogram& counts) {
@@ -142,6 +155,12 @@ size_t HuffmanCode::bits_for(const Histogram& counts) const {
   return std::inner_product(counts.begin(), counts.end(), lengths_.begin(), 0U);
 }
 
+float HuffmanCode::implied_mean_length() const {
+  std::uint32_t sum = 0;
+  for (const std::uint8_t length : lengths_) sum += length * (kCodeSpace >> length);
+  return static_cast<float>(sum) / kCodeSpace;
+}
+
 size_t HuffmanCode::sort_by_length(Symbols& symbols) const {
   const size_t size = list_present(lengths_, symbols);
   symbols = sorted_by<kLongestCode + 1>(symbols, size, [&](size_t i) { return lengths_[i]; });
@@ -151,11 +170,10 @@ size_t HuffmanCode::sort_by_length(Symbols& symbols) const {
 void HuffmanCode::fill(EncodingTable& table) const {
   Symbols symbols{};
   const size_t size = sort_by_length(symbols);
-  table.lengths = lengths_;
   for (size_t i = 0, used = 0; i < size; ++i) {
-    const size_t spare_bits = kLongestCode - lengths_[symbols[i]];
-    table.codes[symbols[i]] = used >> spare_bits;
-    used += size_t{1} << spare_bits;
+    const size_t length = lengths_[symbols[i]];
+    table.entries[symbols[i]] = used << (64 - kLongestCode) | length;
+    used += kCodeSpace >> length;
   }
 }
 
@@ -165,21 +183,23 @@ void HuffmanCode::fill(DecodingTable& table) const {
   Symbols symbols{};
   const size_t size = sort_by_length(symbols);
   table.lengths = lengths_;
-  table.entries[1] = 0;
-  const size_t most_spare_bits = kLongestCode - lengths_[symbols[0]];
+  table.one_symbol_each = 2 * implied_mean_length() > kLongestCode;
+  const size_t most_spare_bits = table.one_symbol_each ? 0 : kLongestCode - lengths_[symbols[0]];
+  std::fill_n(table.entries.begin(), table.one_symbol_each ? kCodeSpace : 2, 0);
   for (size_t bits = 1; bits <= kLongestCode; ++bits) {
     if (bits > most_spare_bits && bits < kLongestCode) continue;
-    std::uint64_t* next = table.entries.data() + (size_t{1} << bits);
-    std::uint64_t* const end = next + (size_t{1} << bits);
+    std::uint64_t* const start = table.entries.data() + (size_t{1} << bits);
+    std::uint64_t* next = start;
     for (size_t i = 0; i < size && lengths_[symbols[i]] <= bits; ++i) {
       const size_t length = lengths_[symbols[i]];
       const size_t rests = size_t{1} << (bits - length);
       const std::uint64_t* rest = table.entries.data() + rests;
-      const std::uint64_t alone = DecodingTable::entry_for(symbols[i], length);
-      for (size_t j = 0; j < rests; ++j) next[j] = DecodingTable::prefixed(alone, rest[j]);
+      const std::uint64_t alone = entry_for(symbols[i], length);
+      for (size_t j = 0; j < rests; ++j) next[j] = alone + rest[j];
       next += rests;
     }
-    std::fill(next, end, 0);
+    if (bits < kLongestCode) std::transform(start, next, start, with_first_place_free);
+    std::fill(next, start + (size_t{1} << bits), 0);
   }
 }
 

@@ -7,8 +7,7 @@
 namespace shardwise::codec {
 namespace {
 
-/// Large enough to repay building Huffman tables, and small enough for its planes to stay in L2.
-constexpr size_t kValuesPerChunk = size_t{1} << 17;
+constexpr size_t kValuesPerChunk = PlaneCoder::kLargestPlane;
 
 /// The values after the last whole group, padded with zeros to make one.
 struct PaddedGroup {
@@ -23,11 +22,10 @@ const std::byte* advanced(const std::byte* base, size_t size) { return base ? ba
 }  // namespace
 
 size_t max_encoded_size(Element element, size_t count) {
-  constexpr size_t kMostFormBytesPerChunk = 8;
+  // Every plane raw: a padded group and its flag, and in each chunk a byte for each plane's form.
   const size_t groups = divide_up(count, kGroupSize);
-  // Where the groups' flags are sent raw, at most 3/8 of them are zero.
   return groups * (kGroupSize * size_of(element) + 1) +
-         divide_up(count, kValuesPerChunk) * kMostFormBytesPerChunk;
+         divide_up(count, kValuesPerChunk) * (size_of(element) + 1);
 }
 
 size_t LosslessCoder::encode(Element element, Bytes values, MutableBytes out) {

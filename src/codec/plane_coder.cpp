@@ -23,6 +23,15 @@ bool may_be_sparse(std::span<const std::uint8_t> plane) {
 
 }  // namespace
 
+PlaneCoder::PlaneCoder() : huffman_(kLargestPlane) {
+  size_t size = kLargestPlane;
+  for (Sparse& sparse : sparse_) {
+    sparse.nonzero.reserve(size + kNonzeroSlack);
+    size /= 8;
+    sparse.bitmap.reserve(size);
+  }
+}
+
 void PlaneCoder::encode(std::span<const std::uint8_t> plane, FrameWriter& out) {
   encode_at(0, plane, out);
 }

@@ -11,6 +11,12 @@ namespace shardwise::codec {
 /// as one repeated byte, Huffman-coded, or as a bitmap and the nonzero bytes, which are planes too.
 class PlaneCoder {
  public:
+  /// Large enough to repay building Huffman tables, and small enough to stay in the L2 cache.
+  static constexpr size_t kLargestPlane = size_t{1} << 17;
+
+  /// Reserves all its scratch, since the data decides which parts are needed.
+  PlaneCoder();
+
   /// Appends at most one byte more than the plane has.
   void encode(std::span<const std::uint8_t> plane, FrameWriter& out);
   /// Returns the plane, whose size is that of `room`. It lies in `room`, or in the frame itself.

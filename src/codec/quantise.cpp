@@ -5,7 +5,7 @@
 namespace shardwise::codec {
 namespace {
 
-constexpr size_t kQuantisedPerChunk = size_t{1} << 17;
+constexpr size_t kQuantisedPerChunk = PlaneCoder::kLargestPlane;
 
 std::uint8_t exponent_of_step(std::uint16_t step) { return step >> 7; }
 std::uint8_t mantissa_of_step(std::uint16_t step) { return step >> 3 & 0x0F; }

@@ -22,38 +22,63 @@ ByteRange nonzero_range(const std::uint8_t* bytes, size_t size) {
 }
 
 struct BitWriter {
+  static constexpr size_t kMostBits = 56;
+
   std::uint8_t* next;
+  /// The highest `pending` of these bits belong to *next.
   std::uint64_t bits = 0;
-  /// How many of the lowest `bits` belong to *next.
   size_t pending = 0;
 
+  /// Writes nothing, and returns false, where the codes come to more than kMostBits.
   template <size_t kCount>
-  HWY_INLINE void put(const EncodingTable& table, const std::uint8_t* symbols) {
-    // Joined apart from `bits`, so that one call's chain of shifts overlaps the next one's.
+  HWY_INLINE bool put(const EncodingTable& table, const std::uint8_t* symbols) {
+    // Whole entries are joined and summed. What their other field adds is masked off afterwards.
     std::uint64_t codes = 0;
-    size_t length = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kCount; ++i) {
-      codes = codes << table.lengths[symbols[i]] | table.codes[symbols[i]];
-      length += table.lengths[symbols[i]];
+    std::uint64_t length = 0;
+#pragma GCC unroll 16
+    for (size_t i = kCount; i > 0; --i) {
+      const std::uint64_t entry = table.entries[symbols[i - 1]];
+      codes = codes >> (entry & 63) | entry;
+      length += entry;
     }
-    bits = bits << length | codes;
+    length &= 0xFF;
+    if (kCount > kCodesPerWord && HWY_UNLIKELY(length > kMostBits)) return false;
+    bits |= (codes & ~std::uint64_t{0xFF}) >> pending;
     pending += length;
-    store(__builtin_bswap64(bits << (-pending & 63)), next);
+    store(__builtin_bswap64(bits), next);
     next += pending / 8;
+    bits <<= pending & 56;
     pending %= 8;
+    return true;
   }
 };
 
+/// Bets on fitting kCount codes in each word.
+template <size_t kCount>
+HWY_NOINLINE size_t write_words(const EncodingTable& table, const std::uint8_t* symbols,
+                                size_t count, std::uint8_t* out) {
+  BitWriter writer{out};
+  const std::uint8_t* const end = symbols + count;
+  for (const std::uint8_t* last = end - std::min(count, kCount); symbols < last;) {
+    if (HWY_LIKELY(writer.put<kCount>(table, symbols))) {
+      symbols += kCount;
+    } else {
+      // Keeps the compiler from holding every entry in a register for this rare path.
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      writer.put<kCodesPerWord>(table, symbols);
+      symbols += kCodesPerWord;
+    }
+  }
+  for (; symbols != end; ++symbols) writer.put<1>(table, symbols);
+  return writer.next - out + (writer.pending != 0 ? 1 : 0);
+}
+
 size_t write_codes(const EncodingTable& table, const std::uint8_t* symbols, size_t count,
                    std::uint8_t* out) {
-  BitWriter writer{out};
-  size_t i = 0;
-  for (; i + kCodesPerWord <= count; i += kCodesPerWord) {
-    writer.put<kCodesPerWord>(table, symbols + i);
-  }
-  for (; i < count; ++i) writer.put<1>(table, symbols + i);
-  return writer.next - out + (writer.pending != 0 ? 1 : 0);
+  if (table.mean_length < 3.3F) return write_words<12>(table, symbols, count, out);
+  if (table.mean_length < 4.8F) return write_words<8>(table, symbols, count, out);
+  if (table.mean_length < 7.0F) return write_words<6>(table, symbols, count, out);
+  return write_words<kCodesPerWord>(table, symbols, count, out);
 }
 
 /// How many words can be decoded from every stream with no check of bounds.
@@ -69,7 +94,7 @@ HWY_INLINE size_t safe_rounds(std::span<const HuffmanStream> streams, size_t siz
   return std::max<std::ptrdiff_t>(rounds, 0);
 }
 
-template <size_t kStreams>
+template <size_t kStreams, bool kOneSymbolEach>
 HWY_NOINLINE void read_words(const std::uint64_t* entries, const std::uint8_t* coded, size_t rounds,
                              HuffmanStream* streams) {
   std::array<std::uint8_t*, kStreams> next;
@@ -85,11 +110,14 @@ HWY_NOINLINE void read_words(const std::uint64_t* entries, const std::uint8_t* c
 #pragma GCC unroll 32
     for (size_t i = 0; i < kCodesPerWord * kStreams; ++i) {
       const size_t s = i % kStreams;
-      const size_t index = bits[s] >> (64 - kLongestCode);
-      const auto* entry = reinterpret_cast<const std::uint8_t*>(entries + index);
-      bits[s] <<= entry[DecodingTable::kLengthByte];
-      store(entries[index], next[s]);
-      next[s] += entry[DecodingTable::kCountByte];
+      const std::uint64_t entry = entries[bits[s] >> (64 - kLongestCode)];
+      bits[s] <<= entry & 63;
+      if constexpr (kOneSymbolEach) {
+        *next[s]++ = entry >> 8;
+      } else {
+        store(std::rotr(entry, 8), next[s]);
+        next[s] += entry >> DecodingTable::kCountShift;
+      }
     }
 #pragma GCC unroll 8
     for (size_t s = 0; s < kStreams; ++s) {
@@ -101,12 +129,14 @@ HWY_NOINLINE void read_words(const std::uint64_t* entries, const std::uint8_t* c
 
 void read_codes(const DecodingTable& table, const std::uint8_t* coded, size_t size,
                 HuffmanStreams& streams) {
+  const auto read_all = table.one_symbol_each ? read_words<kHuffmanStreams, true>
+                                              : read_words<kHuffmanStreams, false>;
   while (const size_t rounds = safe_rounds(streams, size)) {
-    read_words<kHuffmanStreams>(table.by_next_bits(), coded, rounds, streams.data());
+    read_all(table.by_next_bits(), coded, rounds, streams.data());
   }
   for (HuffmanStream& stream : streams) {
     while (const size_t rounds = safe_rounds({&stream, 1}, size)) {
-      read_words<1>(table.by_next_bits(), coded, rounds, &stream);
+      read_words<1, false>(table.by_next_bits(), coded, rounds, &stream);
     }
   }
   scalar_kernels().read_codes(table, coded, size, streams);

@@ -112,8 +112,9 @@ size_t write_codes(const EncodingTable& table, const std::uint8_t* symbols, size
   std::uint64_t bits = 0;
   size_t pending = 0;
   for (const std::uint8_t symbol : std::span(symbols, count)) {
-    bits = bits << table.lengths[symbol] | table.codes[symbol];
-    pending += table.lengths[symbol];
+    const size_t length = table.entries[symbol] & 0xFF;
+    bits = bits << length | table.entries[symbol] >> (64 - length);
+    pending += length;
     for (; pending >= 8; pending -= 8) out[size++] = bits >> (pending - 8);
   }
   if (pending != 0) out[size++] = bits << (8 - pending);
@@ -128,7 +129,7 @@ void read_codes(const DecodingTable& table, const std::uint8_t* coded, size_t si
       for (size_t i = bit / 8; i < bit / 8 + 3; ++i)
         window = window << 8 | (i < size ? coded[i] : 0);
       const size_t index = window >> (24 - kLongestCode - bit % 8) & ((1U << kLongestCode) - 1);
-      *next = table.by_next_bits()[index] & 0xFF;
+      *next = table.by_next_bits()[index] >> 8 & 0xFF;
       bit += table.lengths[*next];
     }
   }

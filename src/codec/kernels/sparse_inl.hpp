@@ -54,6 +54,7 @@ void drop_zeros(const std::uint8_t* bytes, size_t size, const std::uint8_t* bitm
                 std::uint8_t* nonzero) {
   size_t i = 0;
   for (; i + kBytesPerWord <= size; i += kBytesPerWord) {
+    if (load<std::uint64_t>(bitmap + i / 8) == 0) continue;
     for (size_t j = 0; j < kBytesPerWord / 8; ++j) {
       const std::uint8_t marks = bitmap[i / 8 + j];
       shuffle_eight(bytes + i + 8 * j, kShuffles.drop[marks], nonzero);
@@ -67,6 +68,10 @@ void restore_zeros(const std::uint8_t* nonzero, const std::uint8_t* bitmap, size
                    std::uint8_t* bytes) {
   size_t i = 0;
   for (; i + kBytesPerWord <= size; i += kBytesPerWord) {
+    if (load<std::uint64_t>(bitmap + i / 8) == 0) {
+      std::memset(bytes + i, 0, kBytesPerWord);
+      continue;
+    }
     for (size_t j = 0; j < kBytesPerWord / 8; ++j) {
       const std::uint8_t marks = bitmap[i / 8 + j];
       shuffle_eight(nonzero, kShuffles.restore[marks], bytes + i + 8 * j);

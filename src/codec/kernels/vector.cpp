@@ -1,7 +1,7 @@
 // Highway compiles this file once for each instruction set. The *_inl.hpp files are parts of it, so
 // they have no include guards, and take their own includes from here.
 #include <array>
-#include <type_traits>
+#include <atomic>
 
 #include "codec/frame.hpp"
 #include "codec/kernels/float_bits.hpp"
