@@ -155,12 +155,6 @@ size_t HuffmanCode::bits_for(const Histogram& counts) const {
   return std::inner_product(counts.begin(), counts.end(), lengths_.begin(), 0U);
 }
 
-float HuffmanCode::implied_mean_length() const {
-  std::uint32_t sum = 0;
-  for (const std::uint8_t length : lengths_) sum += length * (kCodeSpace >> length);
-  return static_cast<float>(sum) / kCodeSpace;
-}
-
 size_t HuffmanCode::sort_by_length(Symbols& symbols) const {
   const size_t size = list_present(lengths_, symbols);
   symbols = sorted_by<kLongestCode + 1>(symbols, size, [&](size_t i) { return lengths_[i]; });
@@ -183,9 +177,8 @@ void HuffmanCode::fill(DecodingTable& table) const {
   Symbols symbols{};
   const size_t size = sort_by_length(symbols);
   table.lengths = lengths_;
-  table.one_symbol_each = 2 * implied_mean_length() > kLongestCode;
-  const size_t most_spare_bits = table.one_symbol_each ? 0 : kLongestCode - lengths_[symbols[0]];
-  std::fill_n(table.entries.begin(), table.one_symbol_each ? kCodeSpace : 2, 0);
+  table.entries[1] = 0;
+  const size_t most_spare_bits = kLongestCode - lengths_[symbols[0]];
   for (size_t bits = 1; bits <= kLongestCode; ++bits) {
     if (bits > most_spare_bits && bits < kLongestCode) continue;
     std::uint64_t* const start = table.entries.data() + (size_t{1} << bits);

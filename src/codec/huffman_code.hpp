@@ -27,8 +27,6 @@ class HuffmanCode {
   void fill(DecodingTable& table) const;
 
  private:
-  /// The mean length of a code in the data that this code suits best.
-  float implied_mean_length() const;
   /// The bytes that have a code, in the order of their codes. Returns how many there are.
   size_t sort_by_length(std::array<std::uint8_t, 256>& symbols) const;
 

@@ -13,11 +13,13 @@ namespace {
 /// The checksums of all that a run of the codecs wrote.
 using Outputs = std::vector<std::uint64_t>;
 
-void expect_same_on_every_target(const std::function<Outputs()>& run) {
+/// `pinned` is the checksum of the outputs, which ties together CPUs of different architectures.
+void expect_same_on_every_target(std::uint64_t pinned, const std::function<Outputs()>& run) {
   const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
   hwy::SetSupportedTargetsForTest(HWY_SCALAR | HWY_EMU128);
   EXPECT_EQ(&best_kernels(), &scalar_kernels());
   const Outputs reference = run();
+  EXPECT_EQ(checksum(bytes_of(reference)), pinned);
   for (const std::int64_t target : targets) {
     if (target == HWY_SCALAR || target == HWY_EMU128) continue;
     hwy::SetSupportedTargetsForTest(target);
@@ -41,7 +43,7 @@ std::vector<float> floats_of_all_sizes(Random& random, size_t count, size_t limi
 }
 
 TEST(EveryTarget, CodesLosslesslyAlike) {
-  expect_same_on_every_target([] {
+  expect_same_on_every_target(0x89FD'DC8A'CAD1'666DU, [] {
     Random random(1);
     LosslessCoder coder;
     Outputs outputs;
@@ -62,7 +64,7 @@ TEST(EveryTarget, CodesLosslesslyAlike) {
 }
 
 TEST(EveryTarget, QuantisesAlike) {
-  expect_same_on_every_target([] {
+  expect_same_on_every_target(0x40E9'4844'F36E'676BU, [] {
     Random random(2);
     Quantiser quantiser;
     Outputs outputs;
@@ -86,7 +88,7 @@ TEST(EveryTarget, ConvertsAlike) {
   std::vector<std::uint16_t> patterns((1 << 16) + 6);
   std::iota(patterns.begin(), patterns.end(), 0);
   const std::vector<float> any = floats_of_all_sizes(random, patterns.size(), 256);
-  expect_same_on_every_target([&] {
+  expect_same_on_every_target(0xEFDC'C9AD'41E2'D265U, [&] {
     Outputs outputs;
     for (const Element element : kElements) {
       std::vector<float> sum = any;

@@ -94,7 +94,7 @@ HWY_INLINE size_t safe_rounds(std::span<const HuffmanStream> streams, size_t siz
   return std::max<std::ptrdiff_t>(rounds, 0);
 }
 
-template <size_t kStreams, bool kOneSymbolEach>
+template <size_t kStreams>
 HWY_NOINLINE void read_words(const std::uint64_t* entries, const std::uint8_t* coded, size_t rounds,
                              HuffmanStream* streams) {
   std::array<std::uint8_t*, kStreams> next;
@@ -112,12 +112,8 @@ HWY_NOINLINE void read_words(const std::uint64_t* entries, const std::uint8_t* c
       const size_t s = i % kStreams;
       const std::uint64_t entry = entries[bits[s] >> (64 - kLongestCode)];
       bits[s] <<= entry & 63;
-      if constexpr (kOneSymbolEach) {
-        *next[s]++ = entry >> 8;
-      } else {
-        store(std::rotr(entry, 8), next[s]);
-        next[s] += entry >> DecodingTable::kCountShift;
-      }
+      store(std::rotr(entry, 8), next[s]);
+      next[s] += entry >> DecodingTable::kCountShift;
     }
 #pragma GCC unroll 8
     for (size_t s = 0; s < kStreams; ++s) {
@@ -129,14 +125,12 @@ HWY_NOINLINE void read_words(const std::uint64_t* entries, const std::uint8_t* c
 
 void read_codes(const DecodingTable& table, const std::uint8_t* coded, size_t size,
                 HuffmanStreams& streams) {
-  const auto read_all = table.one_symbol_each ? read_words<kHuffmanStreams, true>
-                                              : read_words<kHuffmanStreams, false>;
   while (const size_t rounds = safe_rounds(streams, size)) {
-    read_all(table.by_next_bits(), coded, rounds, streams.data());
+    read_words<kHuffmanStreams>(table.by_next_bits(), coded, rounds, streams.data());
   }
   for (HuffmanStream& stream : streams) {
     while (const size_t rounds = safe_rounds({&stream, 1}, size)) {
-      read_words<1, false>(table.by_next_bits(), coded, rounds, &stream);
+      read_words<1>(table.by_next_bits(), coded, rounds, &stream);
     }
   }
   scalar_kernels().read_codes(table, coded, size, streams);

@@ -30,8 +30,6 @@ struct DecodingTable {
   /// The first half is the scratch from which the second is built.
   std::array<std::uint64_t, size_t{2} << kLongestCode> entries;
   std::array<std::uint8_t, 256> lengths;
-  /// Set where two codes would seldom fit in a look-up. Each entry then holds just one.
-  bool one_symbol_each;
 };
 
 /// Where the decoding of one stream stands. Codes run from each byte's highest bit down.

@@ -7,6 +7,8 @@
 #include "codec/kernels/float_bits.hpp"
 #include "codec/kernels/kernels.hpp"
 
+// Includes the scalar target even where every CPU has vectors, so that tests can select it.
+#define HWY_COMPILE_ALL_ATTAINABLE
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codec/kernels/vector.cpp"
 #include <hwy/foreach_target.h>
