@@ -1,12 +1,14 @@
 // Highway compiles this file once for each instruction set. The *_inl.hpp files are parts of it, so
 // they have no include guards, and take their own includes from here.
 #include <array>
-#include <type_traits>
+#include <atomic>
 
 #include "codec/frame.hpp"
 #include "codec/kernels/float_bits.hpp"
 #include "codec/kernels/kernels.hpp"
 
+// Includes the scalar target even where every CPU has vectors, so that tests can select it.
+#define HWY_COMPILE_ALL_ATTAINABLE
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codec/kernels/vector.cpp"
 #include <hwy/foreach_target.h>
