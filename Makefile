@@ -1,5 +1,7 @@
 # Entry points. CMakePresets.json holds the build's settings.
-.PHONY: all deps demo test test-sanitize lint format clean
+.PHONY: all deps demo python test test-sanitize test-install lab gpu-check lint format clean
+
+RUN_PYTHON = PYTHONPATH=$(CURDIR)/python:$(CURDIR) "$$(scripts/python-env)"
 
 all:
 	@scripts/install-deps --check build
@@ -13,12 +15,26 @@ demo: deps
 	@$(MAKE) --no-print-directory all
 	build/shardwise diagnose examples/slow-link
 
-test:
+# The module, in place in python/shardwise, and the tests' programs.
+python:
 	@scripts/install-deps build test
-	@$(MAKE) --no-print-directory demo
-	cmake --preset release -DSHARDWISE_TESTS=ON
+	cmake --preset release -DSHARDWISE_TESTS=ON -DSHARDWISE_PYTHON=ON -DPython_EXECUTABLE="$$(scripts/python-env)"
 	cmake --build --preset release
+
+test:
+	@$(MAKE) --no-print-directory demo python
 	ctest --preset release --parallel 2
+	$(RUN_PYTHON) -m pytest -q
+
+test-install: deps
+	scripts/test-install
+
+lab: python
+	$(RUN_PYTHON) -m lab
+
+# With the PyTorch that you train with, which must have had `pip install .`.
+gpu-check:
+	PYTHONPATH=$(CURDIR) $${PYTHON:-python3} -m lab.gpu build/gpu-check
 
 test-sanitize:
 	@scripts/install-deps build test
@@ -34,4 +50,4 @@ format:
 	scripts/lint --fix
 
 clean:
-	rm -rf build
+	rm -rf build python/shardwise/*.so

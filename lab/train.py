@@ -42,7 +42,14 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--recompute", action="store_true", help="activation checkpointing")
     add("--lora", type=int, help="train only adapters of this rank")
     add("--compile", metavar="BACKEND", help="torch.compile each block")
-    add("--loss-scale", action="store_true", help="with a scale that grows until it overflows")
+    add("--loss-scale", action="store_true", help="with a scale that doubles every two steps")
+    add(
+        "--evaluate",
+        type=int,
+        default=0,
+        metavar="N",
+        help="end with the loss on N fixed passages a rank",
+    )
     add("--save", type=Path, help="write a distributed checkpoint at the end")
     add("--resume", type=Path, help="go on from one")
     faults = parser.add_argument_group("faults").add_argument
@@ -119,6 +126,17 @@ class Training:
         dist.all_reduce(total)
         return float(total) / dist.get_world_size()
 
+    @torch.no_grad()
+    def evaluate(self, count: int) -> float:
+        passages = Passages(self.options.tokens, seed=-1)
+        first = dist.get_rank() * count
+        text = torch.stack([passages[first + index] for index in range(count)]).to(self.device)
+        loss = functional.cross_entropy(
+            self.model(text[:, :-1]).flatten(0, 1), text[:, 1:].flatten()
+        )
+        dist.all_reduce(loss)
+        return float(loss / dist.get_world_size())
+
     def checkpoint(self, folder: Path, step: int | None) -> int:
         """Save after `step` steps, or for None load. Return the step."""
         from torch.distributed import checkpoint
@@ -165,8 +183,9 @@ def main() -> None:
     if options.save:
         training.checkpoint(options.save, first + options.steps)
     agree = training.replicas_agree()
+    final = training.evaluate(options.evaluate) if options.evaluate else None
     if options.results and dist.get_rank() == 0:
-        meter.save(options.results, replicas_agree=agree, loss_scale=training.scaler.get_scale())
+        meter.save(options.results, replicas_agree=agree, final_loss=final)
     dist.barrier()
     dist.destroy_process_group()
 

@@ -26,7 +26,8 @@ def main() -> None:
     nodes = int(os.environ.get("NODES", 1))
     strategy = ModelParallelStrategy(shard, data_parallel_size=2 * nodes, tensor_parallel_size=1)
     fabric = Fabric(accelerator="cpu", devices=2, num_nodes=nodes, strategy=strategy)
-    fabric.launch()
+    if "LT_CLI_USED" not in os.environ:  # `fabric run` forbids it.
+        fabric.launch()
     torch.manual_seed(0)
     model = Transformer(width=256, layers=2, length=64)
     meter = Meter(sum(parameter.numel() for parameter in model.parameters()))

@@ -5,15 +5,15 @@
 namespace shardwise::predict {
 
 double coded_weight_share(Dtype dtype) {
-  return dtype == Dtype::kFp32 ? 0.7 : dtype == Dtype::kFp16 ? 0.4 : 0.21;
+  return dtype == Dtype::kFp32 ? 0.6 : dtype == Dtype::kFp16 ? 0.35 : 0.21;
 }
 
 double coded_gradient_share(Compression mode, Dtype reduced, Dtype precision) {
   const double bits = 8.0 * bytes_per_element(reduced);
-  if (mode == Compression::kInt8) return 8 / bits;
-  if (mode == Compression::kInt4) return 4.2 / bits;
+  if (mode == Compression::kInt8) return 7.7 / bits;
+  if (mode == Compression::kInt4) return 3.7 / bits;
   if (reduced != Dtype::kFp32) return reduced == Dtype::kBf16 ? 0.69 : 0.86;
-  return precision == Dtype::kBf16 ? 0.52 : 0.85;  // A sum of a few bf16 values ends in zeros.
+  return precision == Dtype::kBf16 ? 0.54 : 0.85;  // A sum of a few bf16 values ends in zeros.
 }
 
 double layer_host_seconds(double staged_bytes, double coded_bytes) {

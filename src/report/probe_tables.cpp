@@ -24,7 +24,7 @@ std::string tallied(const std::vector<std::string>& items) {
 }
 
 std::string at_rate(std::optional<double> gigabits) {
-  return gigabits ? " " + format_link_rate(*gigabits * kBytesPerGigabit) : "";
+  return gigabits ? fmt::format(" {}", format_link_rate(*gigabits * kBytesPerGigabit)) : "";
 }
 
 std::string size_or_unknown(std::optional<double> bytes) {

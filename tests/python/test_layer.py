@@ -12,9 +12,9 @@ def plain(*ranks):
     return Cluster(["unlimited"] * len(ranks), ranks, launcher="plain")
 
 
-@pytest.mark.parametrize("ranks", [(2, 2), (1, 1, 1)])
-def test_every_form_of_call_gives_the_right_result(scripts, ranks):
-    done = plain(*ranks).run(scripts / "collectives.py")
+@pytest.mark.parametrize(("ranks", "way"), [((2, 2), "as-on-gpus"), ((3, 3), ""), ((1, 1, 1), "")])
+def test_every_form_of_call_gives_the_right_result(scripts, ranks, way):
+    done = plain(*ranks).run(scripts / "collectives.py", "cpu", way)
     assert done.stdout.count("checked") == sum(ranks)
     assert f"the layer is on for {len(ranks)} nodes x {ranks[0]} ranks" in done.stderr
 

@@ -1,6 +1,7 @@
 """The slow-link layer. Only this file loads without PyTorch; docs/layer.md is the manual."""
 
 import contextlib
+import importlib
 import sys
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -38,6 +39,8 @@ def compress(
         raise ValueError(f"stages {stages!r} is not one of 'auto', 'all'")
     if cache_limit is not None and cache_limit < 0:
         raise ValueError(f"cache_limit {cache_limit} is negative")
+    # PyTorch first: under `shardwise run`, loading it calls this function too.
+    importlib.import_module("torch")
     from shardwise.layer.install import install
 
     install(LayerOptions(mode, verify, cache_limit, stages))

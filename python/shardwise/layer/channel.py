@@ -14,6 +14,7 @@ from shardwise.layer import LayerError, LayerOptions
 from shardwise.layer.alarm import Alarm
 from shardwise.layer.backends import GlooRail, PeerLostError, gloo_backend, nccl_backend
 from shardwise.layer.calls import ELEMENTS, Call, Operation, stock_bytes
+from shardwise.layer.inside_node import choose_way
 from shardwise.layer.marks import WireShare
 from shardwise.layer.node_leg import Node, NodeLeg
 from shardwise.layer.staging import CudaStaging, HostStaging, Scratch
@@ -93,7 +94,7 @@ class Channel:
         if self._rail:
             self._rail.close()
             self._rail = None
-            backend, self._node.backend = self._node.backend, None
+            backend, self._node.inside.backend = self._node.inside.backend, None
             if backend and not self.stock.is_gloo:
                 backend.abort() if self._alarm.message else getattr(
                     backend, "shutdown", backend.abort
@@ -175,7 +176,11 @@ class Channel:
             else None
         )
         self._node = Node(
-            inside, placement.ranks_by_rail(), rails, self.staging, Scratch(self._device)
+            choose_way(inside, self._device),
+            placement.ranks_by_rail(),
+            rails,
+            self.staging,
+            Scratch(self._device),
         )
         self._rail = GlooRail(
             gloo_backend(dist.PrefixStore(f"rail{place}", store), node, placement.nodes, timeout)

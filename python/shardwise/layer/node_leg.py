@@ -1,12 +1,13 @@
 """One collective's work inside the node, which the engine asks for piece by piece."""
 
 from dataclasses import dataclass
-from typing import Any
+
 
 import torch
-import torch.distributed as dist
+
 
 from shardwise.layer.calls import Call
+from shardwise.layer.inside_node import ByCollectives, Pieces
 from shardwise.layer.staging import HostStaging, Scratch
 
 
@@ -14,7 +15,7 @@ from shardwise.layer.staging import HostStaging, Scratch
 class Node:
     """What a rank keeps for this between collectives."""
 
-    backend: Any  # among the node's ranks; None where it has one
+    inside: ByCollectives
     ranks_by_rail: list[int]
     rails: int
     staging: HostStaging
@@ -53,36 +54,24 @@ class NodeLeg:
         return _address(self._in_use[0])
 
     def sum(self, offset: int, count: int) -> tuple[int, int]:
-        node, shape = self._node, (self._node.rails, self._nodes, count)
-        blocks = node.scratch.get("outgoing", self._dtype, *shape)
-        torch.stack(
-            [self._rows[rank][offset : offset + count] for rank in node.ranks_by_rail],
-            out=blocks.view(-1, count),
-        )
-        if self._call.factor is not None:
-            blocks.mul_(self._call.factor)
-        if node.backend:
-            parts = node.scratch.get("incoming", self._dtype, *shape)
-            node.backend.alltoall_base(
-                parts.view(-1), blocks.view(-1), [], [], dist.AllToAllOptions()
-            ).wait()
-            if self._prescale != 1:
-                parts.mul_(self._prescale)
-            if node.rails == 2:  # The same sum, several times sooner on a CPU.
-                torch.add(parts[0], parts[1], out=blocks[0])
-            else:
-                torch.sum(parts, dim=0, out=blocks[0])
-        self._in_use = [node.staging.to_host("sum", blocks[0])]
+        pieces = [
+            [self._premultiplied(piece) for piece in rail] for rail in self._pieces(offset, count)
+        ]
+        parts = self._node.inside.collect(pieces)
+        if self._prescale != 1:
+            parts.mul_(self._prescale)
+        if len(parts) <= 2:  # The same sum, several times sooner on a CPU.
+            total = parts[0].add_(parts[1]) if len(parts) == 2 else parts[0]
+        else:
+            total = torch.sum(
+                parts, 0, out=self._node.scratch.get("sum", self._dtype, self._nodes, count)
+            )
+        self._in_use = [self._node.staging.to_host("sum", total)]
         return _address(self._in_use[0])
 
     def spread(self, offset: int, count: int, blocks: memoryview) -> None:
-        node = self._node
-        gathered = own = node.staging.to_device(torch.frombuffer(blocks, dtype=self._dtype))
-        if node.backend:
-            gathered = node.scratch.get("incoming", self._dtype, self._ranks * count)
-            node.backend._allgather_base(gathered, own).wait()
-        targets = [self._rows[rank][offset : offset + count] for rank in node.ranks_by_rail]
-        torch._foreach_copy_(targets, gathered.view(-1, count).unbind())
+        on_device = self._node.staging.to_device(torch.frombuffer(blocks, dtype=self._dtype))
+        self._node.inside.spread(on_device.view(self._nodes, count), self._pieces(offset, count))
 
     def deliver(self, offset: int, count: int, values: memoryview) -> None:
         on_device = self._node.staging.to_device(torch.frombuffer(values, dtype=self._dtype))
@@ -93,6 +82,13 @@ class NodeLeg:
             original.copy_(copy.view(original.shape))
         if self._call.is_held:
             self._call.outputs[0].data.zero_()
+
+    def _pieces(self, offset: int, count: int) -> Pieces:
+        pieces = [self._rows[rank][offset : offset + count] for rank in self._node.ranks_by_rail]
+        return [pieces[first : first + self._nodes] for first in range(0, self._ranks, self._nodes)]
+
+    def _premultiplied(self, piece: torch.Tensor) -> torch.Tensor:
+        return piece if self._call.factor is None else (piece * self._call.factor).to(self._dtype)
 
     def _flat(self, tensor: torch.Tensor, is_written: bool) -> torch.Tensor:
         # Like stock, through `.data`: autograd must not see FSDP's saved weights as changed.

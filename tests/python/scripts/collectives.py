@@ -8,10 +8,14 @@ import torch
 import torch.distributed as dist
 
 import shardwise
+from shardwise.layer import inside_node
+
 
 device = torch.device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
 if device.type == "cuda":
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+if "as-on-gpus" in sys.argv:
+    inside_node.ByMessages = inside_node.ByCollectives
 dist.init_process_group("gloo")
 shardwise.compress(stages="all", cache_limit=3_000_000, verify=device.type == "cuda")
 rank, world = dist.get_rank(), dist.get_world_size()

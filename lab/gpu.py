@@ -1,0 +1,132 @@
+"""`make gpu-check`: records CUDA runs with planted faults, and checks the layer's GPU path.
+
+It needs one GPU, and neither root nor namespaces. Traffic stays on the loopback interface.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+import shardwise
+from lab.checks import Check, at_most, show
+from lab.layer import LOSSLESS, loss_difference
+from lab.nodes import ROOT
+
+_LARGE = "--width 1024 --layers 8 --steps 8"
+_FAULTS = (
+    (None, f"{_LARGE} --tokens 1024 --batch 8", {}),
+    ("launch-blocking", f"{_LARGE} --tokens 1024 --batch 2", {"CUDA_LAUNCH_BLOCKING": "1"}),
+    ("fp32-compute", f"{_LARGE} --tokens 1024 --batch 4 --precision fp32", {}),
+    ("unfused-attention", f"{_LARGE} --tokens 2048 --batch 1 --unfused-attention", {}),
+)
+
+
+def launch(
+    nodes: int, ranks: int, *arguments: object, variables: dict[str, str] | None = None
+) -> None:
+    """Every rank runs here, and is told which node to think that it is on."""
+    # A shell sets that, since torchrun gives all its ranks the same variables.
+    on_node = f'SHARDWISE_NODE=$((RANK / {ranks})) exec "$0" "$@"'
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--master-addr=127.0.0.1",
+        "--master-port=29571",
+    ]
+    command = [
+        *torchrun,
+        f"--nproc-per-node={nodes * ranks}",
+        "--no-python",
+        "bash",
+        "-c",
+        on_node,
+        sys.executable,
+        *arguments,
+    ]
+    local = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    subprocess.run(
+        list(map(str, command)),
+        env=os.environ | local | (variables or {}),
+        check=True,
+        stdout=sys.stderr,
+        timeout=600,
+    )
+
+
+def check_diagnoses(folder: Path) -> Iterator[Check]:
+    for rule, flags, variables in _FAULTS:
+        out = folder / (rule or "healthy")
+        launch(
+            1,
+            1,
+            "-m",
+            "shardwise",
+            "run",
+            "--record",
+            out,
+            "-m",
+            "lab.train",
+            *flags.split(),
+            variables=variables,
+        )
+        serious = [
+            f["rule"] for f in shardwise.diagnose(out)["findings"] if f["severity"] != "note"
+        ]
+        first = serious[0] if serious else None
+        yield Check(f"{out.name}: first finding", str(rule), str(first), first == rule)
+
+
+def check_layer(folder: Path, gpus: int) -> Iterator[Check]:
+    """A failed comparison with stock ends the job, and so this check."""
+    launch(2, 2, ROOT / "tests/python/scripts/collectives.py", "cuda" if gpus else "cpu")
+    yield Check("every form of call, 2 nodes x 2 ranks over Gloo", "right", "right", True)
+    # NCCL wants a GPU for each rank, and Gloo lets them share one.
+    for backend, ranks in (("gloo", 1), ("gloo", 2), ("nccl", 1), ("nccl", 2)):
+        for strategy in ("fsdp2", "fsdp1", "ddp"):
+            subject = f"{strategy}, 2 nodes x {ranks} ranks over {backend}: loss, % from stock"
+            if backend == "nccl" and gpus < 2 * ranks:
+                yield Check(subject, "", f"not run: needs {2 * ranks} GPUs", None)
+                continue
+            runs = []
+            # Verification waits for each collective, which would hide a race. So once without.
+            for options in ([], LOSSLESS, [*LOSSLESS, "--verify"]):
+                flags = f"--strategy {strategy} --backend {backend} --width 256 --results".split()
+                launch(
+                    2,
+                    ranks,
+                    "-m",
+                    "shardwise",
+                    "run",
+                    *options,
+                    "-m",
+                    "lab.train",
+                    *flags,
+                    folder / "results.json",
+                )
+                runs.append(json.loads((folder / "results.json").read_text()))
+            yield at_most(1, subject, max(loss_difference(runs[0], run) for run in runs[1:]))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the recordings")
+    folder = parser.parse_args().folder.absolute()
+    if not torch.cuda.is_available():
+        parser.exit(2, f"PyTorch {torch.__version__} sees no GPU, so nothing was checked\n")
+    folder.mkdir(parents=True, exist_ok=True)
+    print(
+        f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n"
+    )
+    checks = (check_diagnoses(folder), check_layer(folder, torch.cuda.device_count()))
+    return 0 if show(check for suite in checks for check in suite) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
