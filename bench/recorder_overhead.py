@@ -38,7 +38,8 @@ def main() -> int:
     plain, recorded = (statistics.median(times[records]) for records in (False, True))
     share = (recorded - plain) / 0.1
     print(
-        f"an empty step: {plain * 1e6:.0f} us, recorded {recorded * 1e6:.0f} us; {share:.3%} of a 100 ms step"
+        f"an empty step: {plain * 1e6:.0f} us, recorded {recorded * 1e6:.0f} us; "
+        f"{share:.3%} of a 100 ms step"
     )
     return 0 if share < 0.01 else 1
 

@@ -84,11 +84,56 @@ def check_launchers(folder: Path) -> Iterator[Check]:
     command = shutil.which("shardwise") or str(Path(shardwise.__file__).with_name("__main__.py"))
     run = ["run", "--record", "{out}", "-m"]
     for subject, module, launch in (
-        ("Fabric's own processes", "lightning", ["-m", "shardwise", *run, "lab.frameworks.fabric"],),
-        ("fabric run", "lightning", ["-c", "from lightning.fabric.cli import _main; _main()", "run", "--devices=2", "--accelerator=cpu", command, *run, "lab.frameworks.fabric"],),
-        ("accelerate launch", "accelerate", ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2", "-m", "shardwise", *run, "lab.train", "--width=128", "--results"],),
-        ("deepspeed", "deepspeed", ["-m", "deepspeed.launcher.runner", "--num_gpus=2", "--module", "shardwise", *run, "lab.frameworks.zero", "3"],),
-    ):  # fmt: skip
+        (
+            "Fabric's own processes",
+            "lightning",
+            ["-m", "shardwise", *run, "lab.frameworks.fabric"],
+        ),
+        (
+            "fabric run",
+            "lightning",
+            [
+                "-c",
+                "from lightning.fabric.cli import _main; _main()",
+                "run",
+                "--devices=2",
+                "--accelerator=cpu",
+                command,
+                *run,
+                "lab.frameworks.fabric",
+            ],
+        ),
+        (
+            "accelerate launch",
+            "accelerate",
+            [
+                "-m",
+                "accelerate.commands.launch",
+                "--multi_gpu",
+                "--num_processes=2",
+                "-m",
+                "shardwise",
+                *run,
+                "lab.train",
+                "--width=128",
+                "--results",
+            ],
+        ),
+        (
+            "deepspeed",
+            "deepspeed",
+            [
+                "-m",
+                "deepspeed.launcher.runner",
+                "--num_gpus=2",
+                "--module",
+                "shardwise",
+                *run,
+                "lab.frameworks.zero",
+                "3",
+            ],
+        ),
+    ):
         if skipped := _lacks(subject, module):
             yield skipped
             continue

@@ -19,7 +19,7 @@ from lab.layer import LOSSLESS, loss_difference
 from lab.nodes import ROOT
 
 _LARGE = "--width 1024 --layers 8 --steps 8"
-_FAULTS = (
+_FAULTS: tuple[tuple[str | None, str, dict[str, str]], ...] = (
     (None, f"{_LARGE} --tokens 1024 --batch 8", {}),
     ("launch-blocking", f"{_LARGE} --tokens 1024 --batch 2", {"CUDA_LAUNCH_BLOCKING": "1"}),
     ("fp32-compute", f"{_LARGE} --tokens 1024 --batch 4 --precision fp32", {}),
@@ -122,7 +122,8 @@ def main() -> int:
         parser.exit(2, f"PyTorch {torch.__version__} sees no GPU, so nothing was checked\n")
     folder.mkdir(parents=True, exist_ok=True)
     print(
-        f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n"
+        f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}, PyTorch "
+        f"{torch.__version__}\n"
     )
     checks = (check_diagnoses(folder), check_layer(folder, torch.cuda.device_count()))
     return 0 if show(check for suite in checks for check in suite) else 1

@@ -31,7 +31,10 @@ def check_bytes(_: Path) -> Iterator[Check]:
         ("DDP, fp32", "--strategy ddp", 6.0, 3.6),
     ):
         stock, ours = _NODES.train(flags), _NODES.train(flags, run=LOSSLESS)
-        subject = f"{name}: bytes per parameter (Gloo {stock['bytes_per_parameter']:.2f}, NCCL's ring {ring})"
+        subject = (
+            f"{name}: bytes per parameter (Gloo {stock['bytes_per_parameter']:.2f}, NCCL's "
+            f"ring {ring})"
+        )
         yield at_most(limit, subject, ours["bytes_per_parameter"])
         yield at_most(1, f"{name}: loss, % from stock", loss_difference(stock, ours))
 
@@ -79,6 +82,9 @@ def check_pretrained(folder: Path) -> Iterator[Check]:
         _NODES.run(*wrapper, "-m", "lab.frameworks.pretrained", model, folder / "results.json")
         runs.append(json.loads((folder / "results.json").read_text()))
     stock, ours = runs
-    subject = f"distilgpt2, FSDP2, bf16 reduction: bytes per parameter (Gloo {stock['bytes_per_parameter']:.2f})"
+    subject = (
+        "distilgpt2, FSDP2, bf16 reduction: bytes per parameter (Gloo "
+        f"{stock['bytes_per_parameter']:.2f})"
+    )
     yield at_most(1.1, subject, ours["bytes_per_parameter"])
     yield at_most(1, "distilgpt2: loss, % from stock", loss_difference(stock, ours))

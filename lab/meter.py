@@ -1,5 +1,6 @@
 """What a lab job measures of itself."""
 
+import itertools
 import json
 import statistics
 import time
@@ -30,7 +31,7 @@ class Meter:
 
     def save(self, path: Path, **more: Any) -> None:
         steady = self._marks[min(_WARM_UP_STEPS, len(self._marks) - 2) :]
-        seconds = [b[0] - a[0] for a, b in zip(steady, steady[1:], strict=False)]
+        seconds = [b[0] - a[0] for a, b in itertools.pairwise(steady)]
         sent = (steady[-1][1] - steady[0][1]) / len(seconds)
         results = {
             "parameters": self._parameters,

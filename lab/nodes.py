@@ -20,7 +20,8 @@ for node in "${!counts[@]}"; do
   ((node < NODE_RANK)) && ((first += counts[node])); ((world += counts[node]))
 done
 for ((i = 0; i < counts[NODE_RANK]; i++)); do
-  RANK=$((first + i)) LOCAL_RANK=$i LOCAL_WORLD_SIZE=${counts[NODE_RANK]} WORLD_SIZE=$world "$0" "$@" &
+  RANK=$((first + i)) LOCAL_RANK=$i LOCAL_WORLD_SIZE=${counts[NODE_RANK]} \
+    WORLD_SIZE=$world "$0" "$@" &
   ranks+=($!)
 done
 for rank in "${ranks[@]}"; do wait "$rank" || status=$?; done

@@ -124,7 +124,7 @@ class Training:
         self.scaler.update()
         self.optimizer.zero_grad()
         dist.all_reduce(total)
-        return float(total) / dist.get_world_size()
+        return float(total / dist.get_world_size())
 
     @torch.no_grad()
     def evaluate(self, count: int) -> float:

@@ -1,4 +1,4 @@
-"""usage: RESULTS_FILE. FSDP2 under Lightning Fabric, which starts a second rank if nothing else has."""
+"""usage: RESULTS_FILE. FSDP2 under Lightning Fabric, which can start its own ranks."""
 
 import os
 import sys

@@ -36,9 +36,17 @@ def main() -> None:
     meter = Meter(model.num_parameters())
     with tempfile.TemporaryDirectory() as scratch:
         arguments = transformers.TrainingArguments(
-            scratch, max_steps=10, logging_steps=1, learning_rate=3e-4, per_device_train_batch_size=1,
-            gradient_accumulation_steps=2, use_cpu=True, ddp_backend="gloo", save_strategy="no", report_to=[],
-        )  # fmt: skip
+            scratch,
+            max_steps=10,
+            logging_steps=1,
+            learning_rate=3e-4,
+            per_device_train_batch_size=1,
+            gradient_accumulation_steps=2,
+            use_cpu=True,
+            ddp_backend="gloo",
+            save_strategy="no",
+            report_to=[],
+        )
         samples = [{"input_ids": passages[i], "labels": passages[i]} for i in range(200)]
         trainer = transformers.Trainer(
             model, arguments, train_dataset=samples, callbacks=[Measure(meter)]

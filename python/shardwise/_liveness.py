@@ -1,4 +1,4 @@
-"""Tells a dead rank from a waiting one, by counters that each rank raises in the rendezvous store."""
+"""Tells a dead rank from a waiting one, by counters in the rendezvous store."""
 
 import contextlib
 import threading

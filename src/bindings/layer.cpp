@@ -136,7 +136,9 @@ void bind_layer(nb::module_& module) {
 
   nb::class_<CacheBudget>(module, "CacheBudget")
       .def(nb::init<std::uint64_t>())
-      .def_ro("limit", &CacheBudget::limit)
+      .def_prop_rw(
+          "limit", [](const CacheBudget& budget) { return budget.limit.load(); },
+          [](CacheBudget& budget, std::uint64_t limit) { budget.limit = limit; })
       .def_prop_ro("used", [](const CacheBudget& budget) { return budget.used.load(); });
 
   const nb::call_guard<nb::gil_scoped_release> released;

@@ -111,8 +111,10 @@ CLI::App* add_probe(CLI::App& app, DiagnoseOptions& options, std::string& folder
       app.add_subcommand("probe", "Is this machine, or this allocation, fit for training?");
   command->add_option("--out", folder, "Keep the result there, for diagnose and plan")
       ->type_name("DIR");
-  command->add_option("--time-limit", "Under a launcher: for the whole probe (default: 55)")
-      ->check(CLI::Range(10.0, 86400.0).description(""))
+  command
+      ->add_option("--time-limit",
+                   "Under a launcher: for the whole probe, 10 or more (default: 55)")
+      ->check(CLI::Range(10, 86400).description(""))
       ->type_name("SECONDS");
   add_report_options(*command, options);
   command->footer(

@@ -12,7 +12,7 @@ namespace shardwise::collective {
 /// The host memory that all of one rank's caches may take together.
 struct CacheBudget {
   explicit CacheBudget(std::uint64_t limit_bytes) : limit(limit_bytes) {}
-  const std::uint64_t limit;
+  std::atomic<std::uint64_t> limit;
   std::atomic<std::uint64_t> used = 0;
 };
 

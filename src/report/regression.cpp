@@ -52,7 +52,7 @@ void report_regression(Report& report) {
       .fix = comparison.differences.empty() ? "look for what changed outside these files: the "
                                               "code, the data, or the nodes that the job got."
                                             : "undo the differences one at a time.",
-      .confirm = comparison.parts.empty() ? "record traces of both ('shardwise explain capture'), "
+      .confirm = comparison.parts.empty() ? "record both with 'shardwise run --record',  "
                                             "then: shardwise compare BEFORE AFTER"
                                           : "run both again on the same nodes"};
   if (!comparison.parts.empty()) {

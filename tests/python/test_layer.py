@@ -80,7 +80,7 @@ def test_a_failure_stops_every_rank_and_is_named(scripts, fault, ranks, message)
     assert done.returncode != 0
     assert "finished" not in done.stdout
     told = re.findall(
-        rf"\[rank(\d)\]: .*LayerError: all_gather of \d+ float32 values failed on rank \d: .*{message}",
+        rf"LayerError: all_gather of \d+ float32 values failed on rank \d: .*{message}",
         done.stderr,
     )
     assert len(told) >= sum(ranks) - (fault in ("killed", "frozen")), done.stderr

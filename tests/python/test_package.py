@@ -11,7 +11,10 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 def test_nothing_but_the_layer_imports_pytorch():
-    code = "import shardwise, sys\nwith shardwise.accumulate(): shardwise.plan(model='1B', gpu='h200')\nprint('torch' in sys.modules)"
+    code = (
+        "import shardwise, sys\nwith shardwise.accumulate(): shardwise.plan(model='1B', "
+        "gpu='h200')\nprint('torch' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

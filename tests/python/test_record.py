@@ -47,6 +47,13 @@ def test_the_scripts_own_profiler_comes_first(shardwise_command, scripts, first,
     assert warning in done.stderr
 
 
+def test_a_step_is_one_turn_of_the_loop(shardwise_command, scripts, tmp_path):
+    shardwise_command("run", "--record", "out", scripts / "adversaries.py")
+    record = json.loads((tmp_path / "out/rank0.record.json").read_text())
+    assert (record["steps"]["count"], record["steps"]["backward_passes"]) == (12, 1)
+    assert record["model"]["parameters"] == 900
+
+
 def test_a_full_disk_is_a_warning(shardwise_command, scripts, tmp_path):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

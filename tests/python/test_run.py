@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
-REPORT_SELF = "import json, sys\nprint(json.dumps([__name__, sys.argv[1:], 'torch' in sys.modules, sys.stdin.read()]))\nsys.exit(7)"
+REPORT_SELF = (
+    "import json, sys\nprint(json.dumps([__name__, sys.argv[1:], 'torch' in sys.modules, "
+    "sys.stdin.read()]))\nsys.exit(7)"
+)
 
 
 @pytest.mark.parametrize("target", [["train.py"], ["-m", "train"]])
@@ -29,7 +32,8 @@ def test_arguments_streams_and_status_pass_through(shardwise_command, tmp_path, 
 
 def test_a_signal_reaches_the_script(tmp_path):
     (tmp_path / "train.py").write_text(
-        "import signal, sys, time\nsignal.signal(signal.SIGUSR1, lambda *_: sys.exit(9))\nprint('up')\ntime.sleep(60)"
+        "import signal, sys, time\nsignal.signal(signal.SIGUSR1, lambda *_: "
+        "sys.exit(9))\nprint('up')\ntime.sleep(60)"
     )
     for sent, status in ((signal.SIGUSR1, 9), (signal.SIGTERM, -signal.SIGTERM)):
         # It prints without a flush, so this also needs -u to pass through.

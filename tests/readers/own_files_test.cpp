@@ -115,6 +115,32 @@ TEST(RankRecord, NeedsNoFlagsAndNoTrace) {
   EXPECT_THAT(report.warnings, Contains(HasSubstr("the disk is full")));
 }
 
+TEST(RankRecord, HostNamesCountTheNodesWhereTheLauncherDidNot) {
+  NamedFiles files;
+  for (const int rank : {0, 1}) {
+    json record = record_of_rank_0();
+    record.update({{"rank", rank},
+                   {"world_size", 2},
+                   {"nodes", nullptr},
+                   {"host", probed_host(rank, false)}});
+    files.emplace_back(fmt::format("{}.json", rank), record.dump());
+  }
+  EXPECT_EQ(read_files(files).nodes.value(), 2);
+}
+
+TEST(OwnFiles, ThoseOfVersion1StillOpen) {
+  const Report report = diagnose_recording("version-1");
+  for (const Input& input : report.job->inputs)
+    EXPECT_EQ(input.status, InputStatus::kRead) << input.path;
+  EXPECT_EQ(report.job->inputs.size(), 5U);
+  EXPECT_EQ(report.job->reduce_dtype.value(), Dtype::kFp32);
+  EXPECT_EQ(report.job->hardware.surveys.size(), 2U);
+  EXPECT_NEAR(report.pace.measured_rate->value / kBytesPerGigabit, 0.02, 0.002);
+  // It ran with the slow-link layer, which measured the link itself.
+  EXPECT_EQ(report.analysis.layout.strategy, Strategy::kFullShard);
+  EXPECT_THAT(evidence_of(finding_of(report, "slow-interconnect")), HasSubstr("layer is on"));
+}
+
 TEST(RankRecord, BeatsAProbeOfOtherNodes) {
   const Report report =
       diagnose_files({{"a.json", probe_of(700).dump()}, {"b.json", record_of_rank_0().dump()}});

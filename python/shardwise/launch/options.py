@@ -1,4 +1,4 @@
-"""What `run` was asked for. It reaches the script, and the processes that it starts, in a variable."""
+"""What `run` was asked for. A variable carries it to the script and its children."""
 
 import json
 import os

@@ -3,8 +3,10 @@
 A script may set variables that PyTorch reads only as it loads.
 """
 
+import atexit
 import functools
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
@@ -21,6 +23,19 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(original, *args, **kwargs)
 
     setattr(owner, name, wrapped)
+
+
+def at_exit(action: Callable[[], None]) -> None:
+    """Call it once, as this process ends: also in a worker that multiprocessing has forked."""
+    waiting = [os.getpid()]
+
+    def once() -> None:
+        if waiting and waiting.pop() == os.getpid():
+            action()
+
+    atexit.register(once)
+    if "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process():
+        importlib.import_module("multiprocessing.util").Finalize(None, once, exitpriority=0)
 
 
 class _ImportWatch:

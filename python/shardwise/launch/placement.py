@@ -42,7 +42,7 @@ def first_slurm_host(node_list: str) -> str:
 
 def meeting_point() -> tuple[str, int] | None:
     """Return the address and port of rank 0's store."""
-    nodes = os.environ.get("SLURM_STEP_NODELIST") or os.environ.get("SLURM_JOB_NODELIST", "")
+    nodes = os.environ.get("SLURM_STEP_NODELIST") or os.environ.get("SLURM_JOB_NODELIST") or ""
     address = os.environ.get("MASTER_ADDR") or first_slurm_host(nodes)
     job = integer_variable("SLURM_JOB_ID")
     port = integer_variable("MASTER_PORT") or (29500 if job is None else 20000 + job % 9000)

@@ -77,7 +77,8 @@ def _parser() -> argparse.ArgumentParser:
         "--cache-limit",
         metavar="SIZE",
         type=_size,
-        help="host memory for each rank's cache of weights, such as 8GB (default: its share of a quarter of the node's)",
+        help="host memory for each rank's cache of weights, such as 8GB (default: its share "
+        "of a quarter of the node's)",
     )
     add(
         "--stages",
@@ -125,9 +126,8 @@ def run(arguments: list[str], for_script: list[str]) -> NoReturn:
         "cache_limit": given.cache_limit,
         "stages": given.stages or "auto",
     }
-    RunOptions(
-        record, *given.record_steps, given.record_ranks, layer if given.compress else None
-    ).export()
+    first, last = given.record_steps
+    RunOptions(record, first, last, given.record_ranks, layer if given.compress else None).export()
     startup = str(Path(__file__).with_name("startup"))
     os.environ["PYTHONPATH"] = os.pathsep.join(
         filter(None, [startup, os.environ.get("PYTHONPATH")])

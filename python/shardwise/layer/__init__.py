@@ -28,7 +28,7 @@ def compress(
     cache_limit: int | None = None,
     stages: Stages = "auto",
 ) -> None:
-    """Do what `shardwise run --compress MODE` does. Call it on every rank, before wrapping the model.
+    """Do what `shardwise run --compress MODE` does. Call it on every rank, before wrapping.
 
     `verify` runs each stock collective alongside, and compares. `cache_limit` is in bytes for each
     rank. `stages="all"` keeps the layer from stepping aside on a fast link.

@@ -21,6 +21,9 @@ class Alarm:
         self.message: str | None = None
         self._store = store
         self._rank = rank
+        # The store can outlive a restart. Each failure or close ends an epoch, and its key with it.
+        self._epoch = store.add("epoch", 0)
+        self._key = f"failure/{self._epoch}"
         self._is_raised = False
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True, name="shardwise-alarm")
@@ -36,12 +39,17 @@ class Alarm:
 
         def agree() -> str:
             message = own
-            if not self._store.check(["failure"]):
+            if not self._store.check([self._key]):
                 others = [rank for rank in suspects if rank != self._rank]
                 if others and (silent := find_silent(self._store, others, _SILENCE_SECONDS)):
                     names = ", ".join(f"rank {rank}" for rank in silent[:8])
-                    message = f"{operation} failed on rank {self._rank}: {names} died or stopped answering"
-            return str(self._store.compare_set("failure", "", message).decode())
+                    message = (
+                        f"{operation} failed on rank {self._rank}: {names} died or stopped "
+                        "answering"
+                    )
+            first = str(self._store.compare_set(self._key, "", message).decode())
+            self._store.add("epoch", 1)
+            return first
 
         self._is_raised = True
         if self.message is None:
@@ -59,7 +67,7 @@ class Alarm:
 
     def _wait_for_watchers(self) -> None:
         """The store ends with this process, and PyTorch is loud about a call that finds it gone."""
-        self._store.set("closing", "")
+        self._store.add("epoch", 1)
         deadline = time.monotonic() + 2 * _BEAT_SECONDS
         while self._store.add("watchers", 0) > 0 and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -67,13 +75,11 @@ class Alarm:
     def _watch(self) -> None:
         with contextlib.suppress(RuntimeError):  # Rank 0 may die, and the store with it.
             self._store.add("watchers", 1)
-            while not self._stopping.is_set() and not self._store.check(["closing"]):
-                if self._store.check(["failure"]):
-                    break
+            while not self._stopping.is_set() and self._store.add("epoch", 0) == self._epoch:
                 beat(self._store, self._rank)
                 self._stopping.wait(_BEAT_SECONDS)
-            if self._store.check(["failure"]):
-                self.message = self._store.get("failure").decode()
+            if self._store.check([self._key]):
+                self.message = self._store.get(self._key).decode()
             self._store.add("watchers", -1)
         if self.message is None or self._is_raised:
             return

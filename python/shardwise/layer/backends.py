@@ -64,7 +64,7 @@ class PeerLostError(Exception):
 
 
 class GlooRail:
-    """Gloo lets a message be shorter than the buffer that receives it, so a frame is one message."""
+    """Gloo lets a message be shorter than its receiving buffer, so a frame is one message."""
 
     def __init__(self, backend: Any) -> None:
         self._backend = backend

@@ -1,6 +1,7 @@
 """The layer for one process group and one kind of device."""
 
 import json
+import secrets
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -96,12 +97,16 @@ class Channel:
             self._rail = None
             backend, self._node.inside.backend = self._node.inside.backend, None
             if backend and not self.stock.is_gloo:
-                backend.abort() if self._alarm.message else getattr(
-                    backend, "shutdown", backend.abort
-                )()
+                shutdown = getattr(backend, "shutdown", None) or backend._shutdown
+                (backend.abort if self._alarm.message else shutdown)()
 
     def _open(self, store: Any, first: Operation, budget: _native.CacheBudget) -> None:
-        placement = self._meet(store)
+        # The store can outlive a restart, and still hold the last attempt's keys.
+        with self.staging.running(self.staging.mark_inputs()):
+            store = dist.PrefixStore(
+                str(self.stock.largest(secrets.randbits(52), self._device)), store
+            )
+        placement = self._meet(store, budget)
         if placement.nodes == 1:
             return
         if not placement.is_even:
@@ -149,18 +154,20 @@ class Channel:
         weights = "lossless differences" if stages.codes_weights else "cached"
         self.news = f"the layer is on for {where}; weights: {weights}; gradients: {gradients}"
 
-    def _meet(self, store: Any) -> _native.Placement:
+    def _meet(self, store: Any, budget: _native.CacheBudget) -> _native.Placement:
         settings = [_native.version, self._options.mode, self._options.verify, self._options.stages]
-        store.set(f"member/{self._rank}", json.dumps([node_identity(), settings]))
+        store.set(f"member/{self._rank}", json.dumps([node_identity(), settings, budget.limit]))
         members = [
             json.loads(store.get(f"member/{rank}")) for rank in range(len(self._global_ranks))
         ]
-        for rank, (_, theirs) in zip(self._global_ranks, members, strict=True):
+        for rank, (_, theirs, _) in zip(self._global_ranks, members, strict=True):
             if theirs != settings:
                 raise ValueError(
                     f"rank {rank} has the release and options {theirs}, and this one {settings}"
                 )
-        return _native.Placement([identity for identity, _ in members])
+        # A rank keeps whatever its peers choose to, so the smallest limit holds for all.
+        budget.limit = min(limit for *_, limit in members)
+        return _native.Placement([identity for identity, *_ in members])
 
     def _connect(self, store: Any, placement: _native.Placement) -> GlooRail:
         node, place = placement.node_of(self._rank), placement.place_on_node(self._rank)

@@ -1,4 +1,4 @@
-"""DDP reduces its buckets from C++, so its reducer gets a process group that calls back into Python."""
+"""DDP reduces its buckets from C++, so it gets a process group that calls back into Python."""
 
 import weakref
 from collections.abc import Callable
@@ -19,9 +19,11 @@ class _Buckets:
 
 
 class ReducerGroup(dist.ProcessGroup):
-    def __init__(self, layer: Layer, group: Any, parameters: list[Any]) -> None:
+    def __init__(self, layer: Layer, ddp: Any, parameters: list[Any]) -> None:
+        group = ddp.process_group
         super().__init__(group.rank(), group.size())
         self._layer = layer
+        self._ddp = weakref.proxy(ddp)
         self._group = group
         self._parameters = parameters
         self._buckets = _Buckets()
@@ -42,13 +44,21 @@ class ReducerGroup(dist.ProcessGroup):
         if not bucket.is_floating_point():
             self._remember_use(bucket)
             return self._group.allreduce(tensors, options)
-        with units.reducing(self, parameters=self._parameters):
-            (units.held.add if units.is_holding else units.held.discard)(units.current)  # type: ignore[arg-type]
-        if units.is_holding:
+        whole = units.find(self, parameters=self._parameters)
+        units.held.pop(whole, None)
+        if self._is_holding():
+            units.held[whole] = set()
             return self._keep_local(tensors)
-        with units.reducing(self._buckets, None if bucket.is_sparse else bucket.data_ptr()):
+        unit = units.find(self._buckets, None if bucket.is_sparse else bucket.data_ptr())
+        # Under join(), the unit must not be held further down either.
+        claims = [] if units.is_holding else [("all_reduce", self._group)]
+        with units.reducing(unit, *claims):
             work = self._group.allreduce(tensors, options)
         return _native_work(work.get_future()) if isinstance(work, Work) else work
+
+    def _is_holding(self) -> bool:
+        """A rank that has joined mirrors every all-reduce, so under join() none can be left out."""
+        return self._layer.units.is_holding and not self._ddp._join_config.enable
 
     def _keep_local(self, tensors: list[torch.Tensor]) -> Any:
         """Each rank has whole gradients, so they can simply wait in `.grad`, as under no_sync."""
@@ -58,10 +68,10 @@ class ReducerGroup(dist.ProcessGroup):
         return _native_work(done)
 
     def _remember_use(self, used: torch.Tensor) -> None:
-        """DDP averages only the parameters that it finds used, which earlier micro-batches must count in."""
+        """DDP averages only what it finds used, so the earlier micro-batches must count."""
         if self._used_while_held is not None:
             used.bitwise_or_(self._used_while_held)
-        self._used_while_held = used.clone() if self._layer.units.is_holding else None
+        self._used_while_held = used.clone() if self._is_holding() else None
 
 
 def route_ddp(layer: Layer) -> None:
@@ -75,7 +85,7 @@ def route_ddp(layer: Layer) -> None:
         if not is_served(group, parameters[0].device):
             return build(ddp, parameters, *args, **kwargs)
 
-        ddp.process_group = groups[ddp] = ReducerGroup(layer, group, parameters)
+        ddp.process_group = groups[ddp] = ReducerGroup(layer, ddp, parameters)
         try:
             return build(ddp, parameters, *args, **kwargs)
         finally:

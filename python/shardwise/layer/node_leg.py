@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-
 import torch
-
 
 from shardwise.layer.calls import Call
 from shardwise.layer.inside_node import ByCollectives, Pieces

@@ -11,13 +11,14 @@ import torch.distributed as dist
 
 from shardwise import _native
 from shardwise._output import say
+from shardwise.launch.patching import at_exit
 from shardwise.launch.placement import integer_variable
 from shardwise.layer import LayerOptions
 from shardwise.layer.alarm import Alarm
 from shardwise.layer.calls import Call
 from shardwise.layer.channel import Channel
 from shardwise.layer.marks import profiled
-from shardwise.layer.units import Units
+from shardwise.layer.units import Unit, Units
 from shardwise.layer.worker import Work, Worker
 
 
@@ -67,19 +68,18 @@ class Layer:
         self._gone: list[int] = []
         self._said: set[str] = set()
         self._is_first_rank = False
-        self._worlds = 0  # A script may destroy its groups and make others of the same names.
         self._worker: Worker | None = None
         self._alarm: Alarm | None = None
         self._totals = {"sent": 0.0, "stock": 0.0, "ring": 0.0, "cache": 0.0, "gradients": 0.0}
 
-    def start(self, group: Any, call: Call) -> Work | None:
+    def start(self, group: Any, call: Call, unit: Unit | None) -> Work | None:
         """Return None where the call should pass through."""
         channel = self._channel_for(group, call)
         if not channel or not channel.engine or not self._worker:
             return None
-        if call.operation != "all_gather" and (unit := self.units.current):
+        if unit:
             call.unit, call.is_held = unit.number, self.units.is_holding
-            (self.units.held.add if call.is_held else self.units.held.discard)(unit)
+            self.units.note_reduction(unit)
         while self._gone:
             self._on_engines(functools.partial(Channel.forget, unit=self._gone.pop()))
         task = functools.partial(channel.run, call, channel.staging.mark_inputs())
@@ -101,7 +101,7 @@ class Layer:
         self._on_engines(functools.partial(Channel.scale_residuals, factor=factor))
 
     def discard_held(self, parameters: Any) -> None:
-        for unit in self.units.release(parameters):
+        for unit in self.units.note_zeroed(parameters):
             self._on_engines(functools.partial(Channel.discard_held, unit=unit.number))
 
     def close(self, group: Any = None) -> None:
@@ -117,10 +117,14 @@ class Layer:
             self._alarm.stop()
             self._worker.stop()
             self._alarm = self._worker = None
-            self._worlds += 1
 
-    def summary(self) -> str | None:
-        """Call it after `close`."""
+    def _finish(self) -> None:
+        self.close()
+        if summary := self._summary():
+            say(summary)
+        self._is_first_rank = False
+
+    def _summary(self) -> str | None:
         totals = self._totals
         if not self._is_first_rank:
             return None
@@ -135,9 +139,11 @@ class Layer:
         )
         gradients = f", and gradients {_size(totals['gradients'])}" if totals["gradients"] else ""
         return (
-            f"rank 0 sent {_size(totals['sent'])} between nodes, where stock would have sent {_size(totals['stock'])} "
+            f"rank 0 sent {_size(totals['sent'])} between nodes, where stock would have "
+            f"sent {_size(totals['stock'])} "
             f"({totals['stock'] / totals['sent']:.1f} times as much{ring}). "
-            f"Its cache took {_size(totals['cache'])} of {_size(self._budget.limit)} allowed{gradients}."
+            f"Its cache took {_size(totals['cache'])} of {_size(self._budget.limit)} "
+            f"allowed{gradients}."
         )
 
     def _count(self, channel: Channel) -> None:
@@ -172,19 +178,18 @@ class Layer:
         return self._channels[key]
 
     def _open(self, key: tuple[str, str], group: Any, call: Call) -> None:
-        # torchrun keeps its store over a restart.
-        prefix = f"shardwise/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{self._worlds}"
         if not self._worker or not self._alarm:
             self._worker = Worker()
+            at_exit(self._finish)
             self._alarm = Alarm(
-                dist.PrefixStore(prefix, dist.distributed_c10d._get_default_store()),
+                dist.PrefixStore("shardwise", dist.distributed_c10d._get_default_store()),
                 dist.get_rank(),
             )
             self._is_first_rank = dist.get_rank() == 0
         device = call.inputs[0].device
         channel = self._channels[key] = Channel(group, device, self.options, self._alarm)
         group_store = dist.distributed_c10d._world.pg_map[group][1]
-        store = dist.PrefixStore(f"{prefix}/{device.type}", group_store)
+        store = dist.PrefixStore("shardwise", group_store)
         self._worker.submit(lambda: channel.open(store, call.operation, self._budget), []).wait()
         if channel.news and channel.news not in self._said and self._is_first_rank:
             self._said.add(channel.news)

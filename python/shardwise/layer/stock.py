@@ -26,6 +26,7 @@ class Stock:
         self.backend = backend
         self.is_gloo = backend.name() == "gloo"
         self._held: dict[int | None, torch.Tensor] = {}
+        self._scales: dict[int, float] = {}
 
     def run(self, call: Call) -> None:
         """A call of single, flat tensors. Every reduction is taken as a sum."""
@@ -77,7 +78,10 @@ class Stock:
             is_comparable = magnitude < limits.max / self.backend.size()
             error = torch.where(is_comparable, found.float() - total, 0)
             if mode != "lossless" and call.unit is not None:
-                scale = torch.where(is_comparable, magnitude, 0).double().norm()
+                now = float(torch.where(is_comparable, magnitude, 0).double().norm())
+                # The result also holds what the steps before left over.
+                scale = max(now, self._scales.get(call.unit, 0.0))
+                self._scales[call.unit] = max(now, scale / 2)
                 is_close = error.double().norm() <= _QUANTISED_ERROR[mode] * scale
                 return (
                     None if is_close else f"the result is further from stock's than {mode} explains"

@@ -1,6 +1,7 @@
 """What the layer must know of the training loop: whose gradients pass, and when they go stale."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from shardwise.layer import LayerError
 from shardwise.layer.state import Layer
 
 Original = Callable[..., Any]
+_signature = functools.cache(inspect.signature)
 
 
 def _fsdp2_reduce(
@@ -19,15 +21,27 @@ def _fsdp2_reduce(
 ) -> Any:
     # Those that have gradients in this pass, which is what lays the buffer out.
     sharded = (param.sharded_param for param in fsdp_params)
-    with layer.units.reducing(fsdp_params[0], tuple(map(id, fsdp_params)), sharded):
+    unit = layer.units.find(fsdp_params[0], tuple(map(id, fsdp_params)), sharded)
+    given = _signature(reduce).bind(fsdp_params, *args, **kwargs).arguments
+    with layer.units.reducing(
+        unit,
+        ("reduce_scatter", given.get("reduce_scatter_group")),
+        ("all_reduce", given.get("all_reduce_group")),
+    ):
         return reduce(fsdp_params, *args, **kwargs)
 
 
 def _fsdp1_reduce(layer: Layer, reduce: Original, state: Any, handle: Any) -> Any:
     if state._comm_hook is not None:  # It may send anything.
         return reduce(state, handle)
+    unit = layer.units.find(handle, parameters=handle.flat_param._params or [handle.flat_param])
+    replicas = (
+        getattr(state, "_inter_node_pg", None)
+        if handle.uses_sharded_strategy
+        else state.process_group
+    )
     with layer.units.reducing(
-        handle, parameters=[handle.flat_param, *(handle.flat_param._params or ())]
+        unit, ("reduce_scatter", state.process_group), ("all_reduce", replicas)
     ):
         return reduce(state, handle)
 
@@ -44,7 +58,8 @@ def _refuse_step_while_held(layer: Layer, *_: Any) -> None:
     if layer.units.held:
         raise LayerError(
             "the optimizer steps while shardwise.accumulate() still holds gradients. Run the last "
-            "micro-batch's backward pass outside it, through every module that the earlier ones used"
+            "micro-batch's backward pass outside it, through every module that the "
+            "earlier ones used"
         )
 
 
@@ -68,11 +83,10 @@ def watch_training(layer: Layer) -> None:
         if name in vars(owner):
             wrap(owner, name, functools.partial(wrapper, layer))
 
-    for module in (
+    when_imported(
         "torch.distributed.fsdp._fully_shard._fsdp_param_group",
-        "torch.distributed._composable.fsdp._fsdp_param_group",
-    ):
-        when_imported(module, lambda loaded: watch(loaded, "foreach_reduce", _fsdp2_reduce))
+        lambda loaded: watch(loaded, "foreach_reduce", _fsdp2_reduce),
+    )
     for name in ("_reduce_grad", "_reduce_grad_no_shard"):
         when_imported(
             "torch.distributed.fsdp._runtime_utils",

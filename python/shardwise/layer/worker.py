@@ -1,5 +1,6 @@
 """The thread that runs the layer's collectives, one at a time and in the order of their calls."""
 
+import contextlib
 import queue
 import threading
 from collections.abc import Callable
@@ -11,14 +12,16 @@ import torch.distributed as dist
 
 
 class Work(dist.Work):
-    """What a collective returns. Waiting blocks the host, after which any stream sees the result."""
+    """Waiting for it blocks the host, and then any stream sees the result."""
 
     def __init__(self, outputs: list[torch.Tensor]) -> None:
         super().__init__()
         self._outputs = outputs
         self._error: BaseException | None = None
         self._done = threading.Event()
-        self._future = torch.futures.Future()
+        # With its device named, a callback's kernels are ordered before whoever waits for it.
+        self._gpus = [tensor.device for tensor in outputs[:1] if tensor.is_cuda]
+        self._future = torch.futures.Future(devices=self._gpus or None)
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         if not self._done.wait(timeout.total_seconds() if timeout else None):
@@ -49,7 +52,8 @@ class Work(dist.Work):
     def complete(self, error: BaseException | None) -> None:
         self._error = error
         self._done.set()
-        self._future.set_result(None)
+        with torch.cuda.device(self._gpus[0]) if self._gpus else contextlib.nullcontext():
+            self._future.set_result(self._outputs)
 
 
 class Worker:

@@ -25,7 +25,7 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """Return the probe's own options, and those that are the report's."""
     parser = argparse.ArgumentParser(prog="shardwise probe", allow_abbrev=False)
     parser.add_argument("--out", type=Path)
-    parser.add_argument("--time-limit", type=float, default=55)
+    parser.add_argument("--time-limit", type=int, default=55)
     options, rest = parser.parse_known_args(arguments)
     if not 10 <= options.time_limit <= 86400:
         parser.error(f"--time-limit: {options.time_limit:g} is not between 10 and 86400 seconds")

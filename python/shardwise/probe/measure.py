@@ -31,6 +31,8 @@ class Timer:
     """Every member of the group makes the same calls, and gets the same rows."""
 
     def __init__(self, group: Any, device: torch.device) -> None:
+        # Releases disagree on the collectives' names.
+        warnings.filterwarnings("ignore", category=FutureWarning)
         self._group = group
         self._device = device
         self._size = dist.get_world_size(group)
@@ -47,7 +49,7 @@ class Timer:
         elements = max(_SMALLEST_BYTES // 4 // self._size, 1) * self._size
         while 4 * elements <= self._largest_bytes:
             call = self._call(operation, elements)
-            times = []
+            times: list[float] = []
             while len(times) < 3:
                 taken, spent = self._slowest([self._time(call), time.monotonic() - began])
                 times.append(taken)
@@ -71,9 +73,7 @@ class Timer:
     def _time(self, call: Callable[[], Any]) -> float:
         self._slowest([0])
         began = time.perf_counter()
-        with warnings.catch_warnings():  # Releases disagree on these functions' names.
-            warnings.simplefilter("ignore", FutureWarning)
-            call()
+        call()
         if self._device.type == "cuda":
             torch.cuda.synchronize(self._device)
         return time.perf_counter() - began

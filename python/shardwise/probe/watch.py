@@ -8,7 +8,6 @@ import json
 import os
 import threading
 import time
-
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -57,9 +56,7 @@ class Watch:
             timeout=timedelta(seconds=seconds),
             wait_for_workers=False,
         )
-        return dist.PrefixStore(
-            f"shardwise-probe/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}", store
-        )
+        return dist.PrefixStore("shardwise-probe", store)
 
     def join(self, about_self: Any, seconds: float) -> None:
         """Wait for every rank, and fill `members`. Raises PeerError."""

@@ -1,4 +1,4 @@
-"""Tells the recorder what the script does, through the few PyTorch calls that every script makes."""
+"""Tells the recorder what the script does, through PyTorch calls that every script makes."""
 
 import atexit
 import contextlib
@@ -26,9 +26,10 @@ class _Hooks:
 
     def install(self) -> None:
         os.register_at_fork(after_in_child=self._start_over)
-        atexit.register(lambda: self._recorder.finish())
+
+        atexit.register(lambda: self._recorder.finish_if_idle())
         self._watch_optimizers()
-        wrap(torch.autograd, "backward", self._backward)
+        self._watch_backward()
         if torch.distributed.is_available():
             wrap(torch.distributed.distributed_c10d, "_new_process_group_helper", self._new_group)
         for profiler, enter, leave in (
@@ -67,11 +68,13 @@ class _Hooks:
         if self._optimizer_depth == 0 and not _is_in_backward():
             self._recorder.optimizer_stepped(optimizer)
 
-    def _backward(self, backward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        result = backward(*args, **kwargs)
-        if not torch.compiler.is_compiling() and not _is_in_backward():
-            self._recorder.backward_passes += 1
-        return result
+    def _watch_backward(self) -> None:
+        def counted(backward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+            result = backward(*args, **kwargs)
+            self._recorder.backward_passes += not _is_in_backward()
+            return result
+
+        wrap(torch.autograd, "backward", torch._disable_dynamo(counted))
 
     def _new_group(self, create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if not torch.distributed.is_initialized() and len(args) >= 4:
@@ -81,7 +84,8 @@ class _Hooks:
     def _foreign_profiler(
         self, change: int, call: Callable[..., Any], *args: Any, **kwargs: Any
     ) -> Any:
-        self._recorder.count_foreign_profilers(change)
+        if getattr(args[0], "enabled", True):
+            self._recorder.count_foreign_profilers(change)
         return call(*args, **kwargs)
 
 

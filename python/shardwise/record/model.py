@@ -37,16 +37,23 @@ def _dtype_name(dtype: torch.dtype | None) -> str | None:
     return {torch.bfloat16: "bf16", torch.float16: "fp16", torch.float32: "fp32"}.get(dtype)
 
 
-def _find_model(optimizer: Any) -> Any:
-    """Return the outermost module that holds most of what the optimizer updates."""
+def _find_model(optimizers: list[Any]) -> Any:
+    """Return the outermost module that holds most of what the optimizers update."""
     modules = [thing for thing in gc.get_objects() if issubclass(type(thing), torch.nn.Module)]
     modules = [module for module in modules if "_modules" in vars(module)]
     inner = {id(child) for module in modules for child in module._modules.values()}
-    updated = {id(tensor) for group in optimizer.param_groups for tensor in group["params"]}
+    updated = {
+        id(tensor)
+        for each in optimizers
+        for group in each.param_groups
+        for tensor in group["params"]
+    }
 
     def weight(root: Any) -> tuple[int, int]:
         tensors = list(torch.nn.Module.parameters(root))
-        return sum(id(t) in updated for t in tensors), sum(_whole_size(t) for t in tensors)
+        return sum(_whole_size(t) for t in tensors if id(t) in updated), sum(
+            _whole_size(t) for t in tensors
+        )
 
     return max((module for module in modules if id(module) not in inner), key=weight, default=None)
 
@@ -152,8 +159,8 @@ def _config(modules: list[Any]) -> Facts | None:
     return None
 
 
-def describe_model(optimizer: Any) -> Facts | None:
-    model = _find_model(optimizer)
+def describe_model(optimizers: list[Any]) -> Facts | None:
+    model = _find_model(optimizers)
     tensors = list(torch.nn.Module.parameters(model)) if model is not None else []
     if not tensors:
         return None

@@ -4,6 +4,7 @@ import contextlib
 import os
 import statistics
 import time
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ import torch
 from shardwise import _facts
 from shardwise._output import say, write_document
 from shardwise.launch.options import RunOptions
+from shardwise.launch.patching import at_exit
 from shardwise.launch.placement import Place, integer_variable, launched_place
 from shardwise.record.folder import RankFiles
 from shardwise.record.model import describe_model
@@ -22,6 +24,7 @@ from shardwise.record.profile import Profile
 
 _MOST_STEP_TIMES = 2000
 _SAVE_EVERY_SECONDS = 60
+_MOST_PASSES_BY_OTHERS = 16
 
 
 class Recorder:
@@ -41,7 +44,11 @@ class Recorder:
         self._step_began: float | None = None
         self._step_times: deque[float] = deque(maxlen=_MOST_STEP_TIMES)
         self._passes: deque[int] = deque(maxlen=_MOST_STEP_TIMES)
-        self._saved_at = 0.0
+        self._next_save = 0.0
+        self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._described_optimizers = 0
+        self._leader: int | None = None  # the id of the optimizer whose steps count
+        self._since_leader = 0
 
     def group_starting(self, rank: int, world_size: int, backend: str) -> None:
         self._begin(Place(rank, world_size, None))
@@ -57,28 +64,26 @@ class Recorder:
         self._save()
 
     def optimizer_stepped(self, optimizer: Any) -> None:
-        # A step has one backward pass or more, so a second optimizer does not end another.
-        if self.backward_passes == 0:
+        self._optimizers.add(optimizer)
+        passes, self.backward_passes = self.backward_passes, 0
+        if not self._ends_step(optimizer, passes):
             return
         now = time.perf_counter()
-        passes, self.backward_passes = self.backward_passes, 0
         self._begin(launched_place() or Place(0, 1, None))
         if not self._files:
             return
         self._steps += 1
         if self._step_began is not None:
             self._step_times.append(now - self._step_began)
-            self._passes.append(passes)
-        if self._steps == 1:
+            self._passes.append(max(passes, 1))
+        if self._steps <= 2 and len(self._optimizers) > self._described_optimizers:
+            self._described_optimizers = len(self._optimizers)
             with self._guard("the model is not described"):
-                self._record["model"] = describe_model(optimizer)
+                self._record["model"] = describe_model(list(self._optimizers))
         was_profiling = self._profile is not None
         if self._steps <= self._options.last_step:
             self._advance_profile(self._files)
-        if (
-            self._steps in (1, self._options.last_step)
-            or now - self._saved_at > _SAVE_EVERY_SECONDS
-        ):
+        if self._steps in (1, self._options.last_step) or now > self._next_save:
             self._save()
         # The step after a profile waits for the other ranks to save theirs.
         self._step_began = None if was_profiling or self._profile else time.perf_counter()
@@ -89,15 +94,35 @@ class Recorder:
             self._warn("the script started a profiler of its own, so ours stopped early")
             self._end_profile()
 
-    def finish(self) -> None:
+    def finish_if_idle(self) -> None:
+        """A lone process that trained without an optimizer must still hear why it has no record."""
+        if self.backward_passes and not self._has_begun:
+            self._begin(launched_place() or Place(0, 1, None))
+            self._finish()
+
+    def _ends_step(self, optimizer: Any, passes: int) -> bool:
+        """Of several optimizers one sets the pace: the first, for as long as it keeps stepping."""
+        self._since_leader += passes > 0
+        if self._leader is None or self._since_leader > _MOST_PASSES_BY_OTHERS:
+            self._leader = id(optimizer)
+        if self._leader != id(optimizer) or self._since_leader == 0:
+            return False
+        self._since_leader = 0
+        return True
+
+    def _finish(self) -> None:
         if not self._files:
             return
         first = self._options.first_step
         if self._steps == 0:
-            self._warn("no optimizer step was seen, so there is no profile")
+            self._warn(
+                "no step of a torch.optim optimizer was seen, so there is no profile; "
+                "see: shardwise explain capture"
+            )
         elif self._steps < first:
             self._warn(
-                f"the run ended after {self._steps} steps, before step {first} could be profiled; see --record-steps"
+                f"the run ended after {self._steps} steps, before step {first} could be "
+                "profiled; see --record-steps"
             )
         self._end_profile()
         with self._guard("the profile is not saved"):
@@ -111,6 +136,7 @@ class Recorder:
         if self._has_begun:
             return
         self._has_begun = True
+        at_exit(self._finish)
         self._record = {"rank": place.rank, "world_size": place.world_size}
         self._record["compress"] = (self._options.layer or {}).get("mode")
         if self._options.record and self._options.records(place.rank):
@@ -126,7 +152,8 @@ class Recorder:
             self._end_profile()
             if self._record["rank"] == 0 and not self._warnings:
                 say(
-                    f"steps {first} to {self._steps} are recorded; see: shardwise diagnose {files.folder}"
+                    f"steps {first} to {self._steps} are recorded; see: shardwise "
+                    f"diagnose {files.folder}"
                 )
             return
         with self._guard("there is no profile"):
@@ -152,7 +179,7 @@ class Recorder:
     def _save(self) -> None:
         if not self._files:
             return
-        self._saved_at = time.perf_counter()
+        began = time.perf_counter()
         record = self._record
         # Once the script has trained, it has set its limits and chosen its GPU.
         if self._steps <= 1:
@@ -171,6 +198,9 @@ class Recorder:
         }
         with self._guard("the record is not saved"):
             write_document(self._files.record, "recording", record | {"warnings": self._warnings})
+        # A killed job saves nothing at its end, so save as often as costs a five-hundredth.
+        now = time.perf_counter()
+        self._next_save = now + min(500 * (now - began), _SAVE_EVERY_SECONDS)
 
     @contextlib.contextmanager
     def _guard(self, consequence: str) -> Iterator[None]:
@@ -184,5 +214,6 @@ class Recorder:
         if message not in self._warnings:
             self._warnings.append(message)
             say(
-                f"warning: rank {self._record.get('rank')}, recording to {self._options.record}: {message}"
+                f"warning: rank {self._record.get('rank')}, recording to "
+                f"{self._options.record}: {message}"
             )

@@ -32,6 +32,19 @@ own::Json parse_own_file(const std::string& text) {
   return file;
 }
 
+/// Where the launcher gave no count, the hosts that the ranks recorded do.
+void count_recorded_hosts(Job& job) {
+  const std::vector<SurveyedHost>& hosts = job.hardware.surveys;
+  size_t ranks = 0;
+  for (const SurveyedHost& host : hosts) ranks += host.ranks.size();
+  if (job.nodes.value() || hosts.size() < 2 || ranks == 0) return;
+  const Source source =
+      own::described(hosts[0].path, fmt::format("the ranks ran on {} hosts", hosts.size()));
+  job.signs.note(Sign::kSpansNodes, source);
+  if (job.world_size.value() == static_cast<int>(ranks))
+    job.nodes.state(static_cast<int>(hosts.size()), source);
+}
+
 /// With nothing but a probe to go on, the question is whether the machine suits several nodes.
 void ask_about_several_nodes(const std::string& path, Job& job) {
   const auto is_other = [](const Input& input) {
@@ -66,6 +79,7 @@ void join_own_files(std::vector<OwnFile> files, Job& job) {
       input.note = error.what();
     }
   }
+  count_recorded_hosts(job);
   if (!job.hardware.surveys.empty()) ask_about_several_nodes(job.hardware.surveys[0].path, job);
 }
 

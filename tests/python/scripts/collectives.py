@@ -10,7 +10,6 @@ import torch.distributed as dist
 import shardwise
 from shardwise.layer import inside_node
 
-
 device = torch.device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
 if device.type == "cuda":
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
@@ -74,6 +73,13 @@ def check_reductions(dtype, op, factor):
         torch.testing.assert_close(tensor, total(len(tensor)))
 
 
+def check_barrier():
+    ones = torch.ones(4_000_000, device=device)
+    dist.all_reduce(ones, async_op=True)
+    dist.barrier()
+    assert ones[-1] == world
+
+
 def check_odd_values():
     values = torch.full((LENGTH,), 60_000.0, dtype=torch.float16, device=device)
     values[:2] = torch.tensor([float("nan"), -float("inf")]) if rank == 1 else 1
@@ -98,6 +104,17 @@ def check_what_passes_through():
         ones = torch.ones(LENGTH)
         dist.all_reduce(ones, group=ends)
         assert ones[-1] == 2
+    dist.destroy_process_group(ends)
+
+    class Subclass(dist.ProcessGroup):
+        pass
+
+    own, cpu = Subclass(rank, world), torch.device("cpu")
+    own._register_backend(
+        cpu, dist.ProcessGroup.BackendType.GLOO, dist.group.WORLD._get_backend(cpu)
+    )
+    own.allreduce([counts]).wait()
+    assert counts[-1] == world**2
 
 
 is_even = "uneven" not in sys.argv
@@ -114,6 +131,8 @@ for dtype, (op, factor) in itertools.product(
     check_reductions(dtype, op, factor)
 if is_even:
     check_odd_values()
+
+check_barrier()
 check_what_passes_through()
 dist.barrier()
 dist.destroy_process_group()

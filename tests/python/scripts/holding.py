@@ -20,7 +20,8 @@ class Branches(torch.nn.Module):
         self.layers = torch.nn.ModuleList(torch.nn.Linear(128, 128, bias=False) for _ in range(2))
 
     def forward(self, branch):
-        return self.layers[branch](torch.ones(128) * (rank + 1)).sum()
+        layers = self.layers if branch is None else [self.layers[branch]]
+        return sum(layer(torch.ones(128) * (rank + 1)).sum() for layer in layers)
 
 
 def backward(model, branch, is_held):
@@ -41,6 +42,22 @@ backward(sharded, 0, is_held=False)
 optimizer.step()
 assert sharded.layers[0].weight.grad.to_local().unique().tolist() == [1.5], "zero_grad drops them"
 
+seen = []
+
+
+def reduce_a_metric(_):
+    seen.append(torch.full((20_000,), 0.1 * (rank + 1)))
+    dist.all_reduce(seen[-1])
+
+
+whole = fully_shard(Branches())
+whole.layers[0].weight.register_post_accumulate_grad_hook(reduce_a_metric)
+backward(whole, None, is_held=True)
+assert seen[0][0] == pytest.approx(0.3), "a hook's own reduction is not held"
+whole.layers[1].zero_grad()
+with pytest.raises(shardwise.LayerError, match="only part of a unit"):
+    backward(whole, None, is_held=False)
+
 replicated = torch.nn.parallel.DistributedDataParallel(Branches(), find_unused_parameters=True)
 optimizer = torch.optim.SGD(replicated.parameters(), lr=0)
 backward(replicated, 0, is_held=True)
@@ -49,6 +66,11 @@ with pytest.raises(shardwise.LayerError, match="still holds gradients"):
 backward(replicated, 1, is_held=False)
 optimizer.step()
 assert [layer.weight.grad.unique().tolist() for layer in replicated.module.layers] == [[1.5], [1.5]]
+with replicated.join():
+    for _ in range(rank + 1):
+        backward(replicated, None, is_held=True)
+        backward(replicated, None, is_held=False)
+        optimizer.step()
 dist.barrier()
 dist.destroy_process_group()
 print("checked")
