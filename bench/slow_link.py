@@ -8,7 +8,7 @@ import argparse
 import itertools
 import statistics
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,7 +49,9 @@ def measure(setup: Setup, rate: str) -> dict[str, Any]:
     is_long = rate == SLOW and (not setup.mode or "--accumulate" in setup.flags)
     steps = 4 if is_long else 8
     return Cluster.of(2, 2, rate, launcher="plain").train(
-        f"{setup.flags} --steps {steps}", run=["--compress", setup.mode] if setup.mode else []
+        f"{setup.flags} --steps {steps}",
+        run=["--compress", setup.mode] if setup.mode else [],
+        timeout=120,
     )
 
 
@@ -109,11 +111,11 @@ def check_speed(plots: Path | None) -> Iterator[Check]:
         )
 
 
-def check_loss(plots: Path | None) -> Iterator[Check]:
+def check_loss(plots: Path | None, width: int) -> Iterator[Check]:
     runs = {
         mode: [
             Cluster.of(2, 2, launcher="plain").train(
-                f"--steps {LOSS_STEPS} --seed {seed} --evaluate 32",
+                f"--steps {LOSS_STEPS} --seed {seed} --evaluate 32 --width {width}",
                 run=["--compress", mode, "--stages", "all"] if mode != "stock" else [],
                 timeout=7200,
             )
@@ -179,18 +181,18 @@ def plot(
 
 
 def main() -> int:
-    parts = {"speed": check_speed, "loss": check_loss}
+    parts: dict[str, Callable[[], Iterator[Check]]] = {
+        "speed": lambda: check_speed(options.plots),
+        "loss": lambda: check_loss(options.plots, options.loss_width),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)} (default: both)")
     parser.add_argument("--plots", type=Path, metavar="DIR", help="needs matplotlib")
+    parser.add_argument("--loss-width", type=int, default=512, help="of the model in the loss runs")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}")
-    return (
-        0
-        if show(check for name in options.parts or parts for check in parts[name](options.plots))
-        else 1
-    )
+    return 0 if show(check for name in options.parts or parts for check in parts[name]()) else 1
 
 
 if __name__ == "__main__":

@@ -41,21 +41,21 @@ FAULTS = [
     ),
     Fault(
         "slow rank",
-        Job(_PAIR, f"{_BUSY} --slow-ranks 1 --delay 0.4"),
+        Job(_PAIR, f"{_BUSY} --slow-ranks 1 --delay 1"),
         "straggler",
         [1],
         Job(_PAIR, _BUSY),
     ),
     Fault(
         "slow loader, one rank",
-        Job(_PAIR, f"{_BUSY} --slow-loaders 1 --delay 0.4"),
+        Job(_PAIR, f"{_BUSY} --slow-loaders 1 --delay 1"),
         "dataloader-stall",
         [1],
         Job(_PAIR, _BUSY),
     ),
     Fault(
         "slow loader, all ranks",
-        Job(_PAIR, f"{_BUSY} --slow-loaders 0 1 --delay 0.4"),
+        Job(_PAIR, f"{_BUSY} --slow-loaders 0 1 --delay 1"),
         "dataloader-stall",
         mended=Job(_PAIR, _BUSY),
     ),
@@ -70,7 +70,7 @@ FAULTS = [
     ),
     Fault(
         "slow node of three",
-        Job(Cluster.of(3, 2), "--width 128 --slow-ranks 2 3 --delay 0.4"),
+        Job(Cluster.of(3, 2), "--width 128 --slow-ranks 2 3 --delay 1"),
         "straggler",
         [2, 3],
         Job(Cluster.of(2, 2), "--width 128"),

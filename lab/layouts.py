@@ -26,7 +26,9 @@ def distribute(model: Transformer, options: argparse.Namespace, device: torch.de
     in_node = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     gathered, reduced = DTYPES.get(options.precision), DTYPES[options.reduce_dtype]
     if options.strategy in ("ddp", "powersgd"):
-        replicated = nn.parallel.DistributedDataParallel(model)
+        # Over Gloo, PowerSGD's callbacks deadlock once two buckets are under way.
+        bucket_mb = 1024 if options.strategy == "powersgd" else None
+        replicated = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=bucket_mb)
         if options.strategy == "powersgd":
             state = powerSGD_hook.PowerSGDState(
                 None, matrix_approximation_rank=4, start_powerSGD_iter=2

@@ -56,6 +56,12 @@ void allow_for_weak_input(const Analysis& analysis, Finding& finding) {
   if (!analysis.has_steps) finding.seconds_lost.reset();
 }
 
+bool rests_on_recording(const Finding& finding, const Job& job) {
+  return !finding.evidence.empty() && std::ranges::any_of(job.inputs, [&](const Input& input) {
+    return input.kind == "recording" && input.path == finding.evidence[0].path;
+  });
+}
+
 /// The traces give the cost, and the user's own files the place to change.
 std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) {
   if (rule.is_about_nccl && context.on_cpu()) return {};
@@ -80,8 +86,10 @@ std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) 
   if (stated && !stated->is_about_a_link) {
     traced->evidence.insert(traced->evidence.end(), stated->evidence.begin(),
                             stated->evidence.end());
-    traced->fix = stated->fix;
     if (traced->caused_by.empty()) traced->caused_by = stated->caused_by;
+    // A recording names no place to edit, and knows of the cost only what its traces do.
+    if (rests_on_recording(*stated, context.job)) return traced;
+    traced->fix = stated->fix;
     if (traced->is_serious()) traced->severity = std::min(traced->severity, stated->severity);
   }
   return traced;

@@ -198,7 +198,7 @@ void use_listed_link(const Job& job, Workload& workload) {
   for (auto& [input, text] : workload.assumptions) {
     if (input == Assumed::kLinkRate)
       text = fmt::format("{} between nodes, from {} (--inter-node)", format_link_rate(rate->value),
-                         place_of(rate->source));
+                         rate->source.is_described ? "the probe" : place_of(rate->source));
     if (input != Assumed::kNetwork || !is_tcp) continue;
     cluster.network = Network::kSocket;
     text = "TCP sockets (--network)";

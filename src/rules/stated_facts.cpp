@@ -23,6 +23,7 @@ Evidence quoted(const Source& source) {
 }
 
 std::string place_of(const Source& source) {
+  if (source.is_described) return "the place that sets it";
   const std::string file =
       source.path == "-" ? "the input" : source.path.substr(source.path.find_last_of("/!") + 1);
   return source.line > 0 ? fmt::format("line {} of {}", source.line, file) : file;

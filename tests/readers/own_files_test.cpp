@@ -115,6 +115,22 @@ TEST(RankRecord, NeedsNoFlagsAndNoTrace) {
   EXPECT_THAT(report.warnings, Contains(HasSubstr("the disk is full")));
 }
 
+TEST(RankRecord, IsNeverNamedAsAPlaceToEdit) {
+  json record = record_of_rank_0();
+  record["backend"] = "gloo";
+  record["environment"].update(
+      {{"CUDA_LAUNCH_BLOCKING", "1"}, {"TORCH_DISTRIBUTED_DEBUG", "DETAIL"}});
+  record["model"].update({{"units", 1},
+                          {"precision", "bf16"},
+                          {"gather_dtype", "fp32"},
+                          {"offloads_parameters", true},
+                          {"offloads_optimizer", true}});
+  const Report report = diagnose_document(record);
+  EXPECT_GE(report.findings.size(), 7U);
+  for (const Finding& finding : report.findings)
+    EXPECT_THAT(finding.fix, Not(HasSubstr("a.json"))) << finding.rule;
+}
+
 TEST(RankRecord, HostNamesCountTheNodesWhereTheLauncherDidNot) {
   NamedFiles files;
   for (const int rank : {0, 1}) {

@@ -131,14 +131,13 @@ std::optional<Finding> check_late_ranks(const RuleContext& context) {
   const Analysis& analysis = context.analysis;
   const std::optional<Stragglers> found = find_stragglers(analysis);
   if (!found) return {};
-  const std::optional<Severity> severity =
+  std::optional<Severity> severity =
       context.severity(found->seconds_lost, is_beyond_noise(context, *found));
+  // A CPU's speed wanders with whatever else the machine does, by far more than a GPU's.
+  if (context.on_cpu() && found->main_excess == Part::kCompute && severity == Severity::kSuspect)
+    severity = Severity::kNote;
   const bool is_constant = found->always_the_same && found->late_steps == found->steps;
   if (!severity || (severity == Severity::kNote && !is_constant)) return {};
-  // A CPU's speed wanders with whatever else the machine does, by far more than a GPU's.
-  if (context.on_cpu() && !is_constant && found->main_excess == Part::kCompute &&
-      severity == Severity::kSuspect)
-    return {};
 
   const std::string who = name_ranks(found->ranks);
   const std::string when = found->steps == 1 ? "in the one step recorded"
