@@ -1,5 +1,5 @@
 # Entry points. CMakePresets.json holds the build's settings.
-.PHONY: all deps demo python test test-sanitize test-install lab gpu-check lint format clean
+.PHONY: all deps demo python test test-sanitize test-install wheel fuzz lab gpu-check lint format clean
 
 RUN_PYTHON = PYTHONPATH=$(CURDIR)/python:$(CURDIR) "$$(scripts/python-env)"
 
@@ -41,6 +41,12 @@ test-sanitize:
 	cmake --preset sanitize
 	cmake --build --preset sanitize
 	ctest --preset sanitize --parallel 2
+
+fuzz:
+	@scripts/install-deps build fuzz
+	cmake --preset fuzz
+	cmake --build build/fuzz --target shardwise_fuzzer
+	scripts/fuzz.py $(FUZZ)
 
 lint:
 	@scripts/install-deps build test lint

@@ -8,6 +8,9 @@ if(SHARDWISE_SANITIZE)
   add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS)
   add_link_options(${sanitizers})
 endif()
+if(SHARDWISE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 # The library shardwise_<name>, from every .cpp at or below the current folder.
 function(shardwise_library name)

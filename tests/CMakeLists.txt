@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_executable(shardwise_tests ${sources})
 target_include_directories(shardwise_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(shardwise_tests PRIVATE SHARDWISE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -48,6 +48,32 @@ IntervalSet claim(Part part, const IntervalSet& taken, RankAnalysis& rank) {
 
 }  // namespace
 
+EnumArray<Part, IntervalSet> locate_parts(const RankAnalysis& rank, Interval window) {
+  const auto of_collectives = [&](Part part) {
+    std::vector<Interval> spans;
+    for (const CollectiveAnalysis& entry : rank.collectives) {
+      if (const Interval span = span_in(part, entry).clipped_to(window); span.length() > 0)
+        spans.push_back(span);
+    }
+    return IntervalSet(std::move(spans));
+  };
+  const Timeline& timeline = *rank.timeline;
+  IntervalSet rest({window});
+  EnumArray<Part, IntervalSet> parts{timeline.compute.clipped_to(window),
+                                     of_collectives(Part::kTransfer),
+                                     of_collectives(Part::kUnsplit),
+                                     of_collectives(Part::kPeerWait),
+                                     timeline.loading.clipped_to(window),
+                                     timeline.copies.clipped_to(window),
+                                     rest};
+  for (IntervalSet& part : parts.values) {
+    const IntervalSet left = rest - part;
+    part = rest - left;
+    rest = left;
+  }
+  return parts;
+}
+
 void break_down(RankAnalysis& rank) {
   const Timeline& timeline = *rank.timeline;
   const IntervalSet transfer = claim(Part::kTransfer, {}, rank);

@@ -8,4 +8,7 @@ namespace shardwise {
 /// the collectives matched and the warm-up marked.
 void break_down(RankAnalysis& rank);
 
+/// When, inside `window`, the rank was in each part. The sets tile it.
+EnumArray<Part, IntervalSet> locate_parts(const RankAnalysis& rank, Interval window);
+
 }  // namespace shardwise

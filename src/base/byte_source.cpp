@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
@@ -22,6 +23,8 @@ FileSource::FileSource(const std::string& path, ByteCounter& counter)
     : descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)),
       counter_(counter) {
   if (descriptor_ < 0) throw system_failure();
+  if (struct stat status{}; fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode))
+    size_ = static_cast<std::uint64_t>(status.st_size);
 }
 
 FileSource::~FileSource() { close(descriptor_); }
@@ -30,6 +33,7 @@ size_t FileSource::read(std::span<char> buffer) {
   while (true) {
     const ssize_t size = ::read(descriptor_, buffer.data(), buffer.size());
     if (size >= 0) {
+      consumed_ += static_cast<std::uint64_t>(size);
       counter_ += static_cast<std::uint64_t>(size);
       return static_cast<size_t>(size);
     }

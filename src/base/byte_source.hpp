@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -30,8 +31,12 @@ class FileSource final : public ByteSource {
   size_t read(std::span<char> buffer) override;
   /// As lseek: the new position, or -1 on a pipe.
   std::int64_t seek(std::int64_t offset, int whence);
+  /// What was read so far, and no more than the file holds.
+  std::uint64_t consumed() const { return std::min(consumed_, size_); }
 
  private:
+  std::uint64_t consumed_ = 0;
+  std::uint64_t size_ = UINT64_MAX;
   int descriptor_;
   ByteCounter& counter_;
 };

@@ -12,6 +12,8 @@
 #include <zstd.h>
 
 #include "base/error.hpp"
+#include "base/saved_page.hpp"
+#include "base/text.hpp"
 
 namespace shardwise {
 namespace {
@@ -126,8 +128,8 @@ class ZstdDecoder final : public Decoder {
 
 class Utf16Decoder final : public Decoder {
  public:
-  explicit Utf16Decoder(ByteSource& inner)
-      : Decoder(inner, "UTF-16"), converter_(iconv_open("UTF-8", "UTF-16")) {
+  Utf16Decoder(ByteSource& inner, const char* encoding)
+      : Decoder(inner, "UTF-16"), converter_(iconv_open("UTF-8", encoding)) {
     if (reinterpret_cast<std::intptr_t>(converter_) == -1) {
       throw InputError("it is UTF-16, which this system cannot convert");
     }
@@ -164,6 +166,20 @@ class Utf16Decoder final : public Decoder {
   size_t delivered_ = 0;
 };
 
+constexpr size_t kSampleSize = 64;
+
+/// The byte order of ASCII text in UTF-16 that has lost its mark, as the tail of a file has.
+const char* unmarked_utf16(std::string_view head) {
+  for (const size_t zero_at : {0, 1}) {
+    bool fits = head.size() >= 16;
+    for (size_t i = 0; i < head.size(); ++i)
+      fits &=
+          i % 2 == zero_at ? head[i] == 0 : is_space(head[i]) || (head[i] >= ' ' && head[i] <= '~');
+    if (fits) return zero_at == 0 ? "UTF-16BE" : "UTF-16LE";
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::unique_ptr<ByteSource> open_decoder(PeekableSource& source) {
@@ -173,9 +189,11 @@ std::unique_ptr<ByteSource> open_decoder(PeekableSource& source) {
     return std::make_unique<ZstdDecoder>(source);
   }
   if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) {
-    return std::make_unique<Utf16Decoder>(source);
+    return std::make_unique<Utf16Decoder>(source, "UTF-16");
   }
-  return nullptr;
+  if (const char* const encoding = unmarked_utf16(source.peek(kSampleSize)))
+    return std::make_unique<Utf16Decoder>(source, encoding);
+  return open_saved_page(source);
 }
 
 }  // namespace shardwise

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
-
-#include "base/byte_source.hpp"
 
 namespace shardwise {
 
@@ -21,16 +19,7 @@ struct InputFile {
 /// installed packages and all but the first few of a crowd of data files are passed over.
 std::vector<InputFile> list_input_files(const std::vector<std::string>& paths);
 
-struct ContentVisitor {
-  /// Gets each plain content. The path of an archive's member is "archive!member".
-  std::function<void(const std::string& path, PeekableSource& content)> on_content;
-  /// Gets what could not be opened or read. Other members of an archive are still visited.
-  std::function<void(const std::string& path, const std::string& cause)> on_failure;
-  /// Asked before each member of an archive.
-  std::function<bool()> wants_more = [] { return true; };
-};
-
-/// Opens a file and peels off compression and archives, as its content shows them.
-void visit_contents(const std::string& path, ByteCounter& counter, const ContentVisitor& visitor);
+/// Whether an entry of a folder or an archive is hidden, or holds installed packages.
+bool is_clutter(std::string_view name);
 
 }  // namespace shardwise

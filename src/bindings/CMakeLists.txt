@@ -13,6 +13,7 @@ target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_definitions(_native PRIVATE SHARDWISE_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _native LIBRARY DESTINATION shardwise COMPONENT python)
 else()
   # Beside the sources, so that PYTHONPATH=python gives the package as it is being edited.

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "cli/completion.hpp"
 #include "cli/diagnose.hpp"
 #include "cli/explain.hpp"
 #include "cli/plan.hpp"
@@ -30,15 +30,19 @@ void add_job_flags(CLI::App& command, JobFlags& flags) {
   }
 }
 
-void add_format(CLI::App& command, std::string& format) {
-  command.add_option("--format", format, "Output format (default: text)")
+void add_output_options(CLI::App& command, OutputOptions& options, const char* details) {
+  command.add_option("--format", options.format, "Output format (default: text)")
       ->check(CLI::IsMember({"text", "json", "markdown"}))
       ->type_name("");
+  command.add_option("--html", options.html, "Also write a page with charts; - prints it instead")
+      ->type_name("FILE");
+  command.add_flag("--details", options.details, details);
+  command.add_flag("--redact", options.redacts,
+                   "Replace host names, addresses and paths, to post in public");
 }
 
 void add_report_options(CLI::App& command, DiagnoseOptions& options) {
-  add_format(command, options.format);
-  command.add_flag("--details", options.details, "In text: every finding in full, and the tables");
+  add_output_options(command, options.output, "In text: every finding in full, and the tables");
   command
       .add_option("--fail-on", options.fail_on, "Exit with 1 on a finding at least this serious")
       ->check(CLI::IsMember({"cause", "suspect"}))
@@ -82,7 +86,7 @@ CLI::App* add_diagnose(CLI::App& app, DiagnoseOptions& options) {
       "  shardwise diagnose slurm-410.out train.slurm config.toml\n"
       "  shardwise diagnose --model llama2-13b --nodes 2 --strategy full-shard --step-time 8s \\\n"
       "      --baseline-step-time 0.8s\n"
-      "  shardwise diagnose traces/\n"
+      "  shardwise diagnose traces/ --html report.html --redact\n"
       "  shardwise diagnose rank0.json.gz --nodes 4 --inter-node 400Gbit\n"
       "  shardwise diagnose traces.tar.gz --format json --fail-on cause\n\n"
       "To record a job: torchrun ... -m shardwise run --record DIR SCRIPT");
@@ -93,8 +97,7 @@ CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
   CLI::App* command =
       app.add_subcommand("plan", "How fast should this job run, and which layout is best?");
   command->add_option("path", options.paths, "The job's files, as for diagnose")->type_name("PATH");
-  add_format(*command, options.format);
-  command->add_flag("--details", options.details, "In text: every layout, memory and scaling");
+  add_output_options(*command, options.output, "In text: every layout, memory and scaling");
   command->add_flag("--without-straggler", options.mends_straggler,
                     "With traces: replay the step as if no rank were late");
   add_job_flags(*command, options.flags);
@@ -136,43 +139,100 @@ void reject_unknown_command(const CLI::App& app, const std::string& word) {
                                     : fmt::format("there are: {}", fmt::join(names, ", "))));
 }
 
+/// The Python package parses these. They stand here for the help and the completion.
+void add_run(CLI::App& app) {
+  CLI::App* command =
+      app.add_subcommand("run", "Record a training script, or speed it up on a slow link");
+  command->add_option("script", "SCRIPT or -m MODULE, and its arguments")->type_name("PATH");
+  command->add_option("--record", "Save there what 'shardwise diagnose DIR' needs")
+      ->type_name("DIR");
+  command->add_option("--record-steps", "Optimizer steps to profile")->type_name("FIRST-LAST");
+  command->add_option("--record-ranks", "Such as 0,8-11 (default: all)")->type_name("LIST");
+  command->add_option("--compress", "Send fewer bytes between nodes")
+      ->check(CLI::IsMember({"lossless", "int8", "int4"}))
+      ->type_name("");
+  command->add_flag("--verify")->description("Run each stock collective alongside, and compare");
+  command->add_option("--cache-limit", "Host memory for each rank's cache of weights")
+      ->type_name("SIZE");
+  command->add_option("--stages", "'all' keeps the layer from stepping aside on a fast link")
+      ->check(CLI::IsMember({"auto", "all"}))
+      ->type_name("");
+  command->footer(
+      "This command needs the Python package.\n\nExamples:\n"
+      "  torchrun --nproc-per-node 8 -m shardwise run --record out train.py --lr 3e-4\n"
+      "  torchrun --nnodes 2 ... -m shardwise run --compress lossless train.py");
+}
+
+CLI::App* add_explain(CLI::App& app, std::string& page) {
+  CLI::App* command = app.add_subcommand("explain", "The page of one rule, or the list of rules");
+  command->add_option("rule", page, "A rule's id, or 'capture' for how to record traces")
+      ->type_name("RULE");
+  command->footer("Examples:\n  shardwise explain\n  shardwise explain straggler");
+  return command;
+}
+
+CLI::App* add_completion(CLI::App& app, std::string& shell) {
+  CLI::App* command =
+      app.add_subcommand("completion", "The script that completes commands in a shell");
+  command->add_option("shell", shell)
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+      ->type_name("")
+      ->required();
+  command->footer(
+      "Examples:\n"
+      "  source <(shardwise completion bash)      in ~/.bashrc\n"
+      "  source <(shardwise completion zsh)       in ~/.zshrc, after compinit\n"
+      "  shardwise completion fish > ~/.config/fish/completions/shardwise.fish");
+  return command;
+}
+
 }  // namespace
 
-int run_command_line(std::vector<std::string> arguments, const Console& console) {
+int run_command_line(std::vector<std::string> arguments, Console console) {
   CLI::App app("Finds out why PyTorch training is slow.", "shardwise");
   app.set_version_flag("--version", "shardwise " SHARDWISE_VERSION);
   app.require_subcommand(0, 1);
   DiagnoseOptions options;
+  PlanOptions plan_options;
+  std::string folder;
+  std::string topic;
   const CLI::App* const diagnose = add_diagnose(app, options);
   const CLI::App* const compare = add_compare(app, options);
-  PlanOptions plan_options;
   const CLI::App* const plan = add_plan(app, plan_options);
-  std::string folder;
   const CLI::App* const probe = add_probe(app, options, folder);
-  app.add_subcommand("run", "Record a training script, or speed it up on a slow link");
-  std::string page;
-  CLI::App* const explain =
-      app.add_subcommand("explain", "The page of one rule, or the list of rules");
-  explain->add_option("rule", page, "A rule's id, or 'capture' for how to record traces")
-      ->type_name("RULE");
-  explain->footer("Examples:\n  shardwise explain\n  shardwise explain straggler");
+  add_run(app);
+  const CLI::App* const explain = add_explain(app, topic);
+  const CLI::App* const completion = add_completion(app, topic);
+  app.footer(
+      "Examples:\n"
+      "  shardwise diagnose slurm-410.out train.slurm --html report.html\n"
+      "  shardwise plan --model llama2-13b --gpu a100-80gb --nodes 2 --inter-node 100Gbit\n"
+      "  shardwise diagnose --help");
 
+  Redactor redactor;
   const auto refuse = [&](std::string_view why) {
-    console.err << "shardwise: " << safe_to_show(why) << '\n';
+    console.say(why);
     return kWrongCall;
   };
   try {
-    if (!arguments.empty() && arguments.front() == "run")
+    const std::string first = arguments.empty() ? "" : arguments.front();
+    if (first == kCompleteCommand)
+      return print_candidates(app, std::span(arguments).subspan(1), console);
+    if (first == "run" && !(arguments.size() == 2 && is_any(arguments[1], {"-h", "--help"})))
       return refuse(
           "'run' needs the Python package: pip install it, then use 'python -m shardwise run'");
-    if (!arguments.empty()) reject_unknown_command(app, arguments.front());
+    if (!arguments.empty()) reject_unknown_command(app, first);
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
+    const OutputOptions& output = plan->parsed() ? plan_options.output : options.output;
+    if (output.redacts) console.redactor = &redactor;
+    check_html_target(output.html);
     if (diagnose->parsed()) return run_diagnose(options, console);
     if (compare->parsed()) return run_compare(options, console);
     if (plan->parsed()) return run_plan(plan_options, console);
     if (probe->parsed()) return run_probe(host::Machine::current(), folder, options, console);
-    if (explain->parsed()) return run_explain(page, console);
+    if (explain->parsed()) return run_explain(topic, console);
+    if (completion->parsed()) return print_completion_script(topic, console);
     console.err << app.help();
     return kWrongCall;
   } catch (const CLI::Success& request) {

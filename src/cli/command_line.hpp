@@ -9,6 +9,6 @@ namespace shardwise {
 
 /// Runs the command that `arguments` name, which do not include the program, and returns its exit
 /// status.
-int run_command_line(std::vector<std::string> arguments, const Console& console);
+int run_command_line(std::vector<std::string> arguments, Console console);
 
 }  // namespace shardwise

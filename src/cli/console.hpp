@@ -1,6 +1,9 @@
 #pragma once
 
 #include <ostream>
+#include <string_view>
+
+#include "base/redactor.hpp"
 
 namespace shardwise {
 
@@ -11,6 +14,10 @@ struct Console {
   bool colour = false;
   bool shows_progress = false;
   size_t width = 100;
+  Redactor* redactor = nullptr;  ///< under --redact
+
+  /// A warning or an error, which may hold users' text.
+  void say(std::string_view text) const { err << "shardwise: " << shown(text, redactor) << '\n'; }
 };
 
 enum ExitStatus : int { kRan = 0, kThresholdMet = 1, kWrongCall = 2 };

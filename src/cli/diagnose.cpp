@@ -8,13 +8,11 @@
 namespace shardwise {
 
 int print_report(const Report& report, const DiagnoseOptions& options, const Console& console) {
-  if (options.format == "json") {
-    console.out << render_json(report);
-  } else if (options.format == "markdown") {
-    console.out << render_markdown(report);
-  } else {
-    console.out << render_text(report, {console.colour, options.details, console.width});
-  }
+  deliver({[&](const TextStyle& style) { return render_text(report, style); },
+           [&](Redactor* redactor) { return render_markdown(report, redactor); },
+           [&] { return render_json(report); },
+           [&](Redactor* redactor) { return render_html(report, redactor); }},
+          options.output, console);
   const bool fails = report.verdict == Verdict::kCause
                          ? !options.fail_on.empty()
                          : report.verdict == Verdict::kSuspect && options.fail_on == "suspect";

@@ -6,6 +6,7 @@
 #include "base/parallel.hpp"
 #include "cli/console.hpp"
 #include "cli/job_flags.hpp"
+#include "cli/output.hpp"
 #include "report/report.hpp"
 
 namespace shardwise {
@@ -13,9 +14,8 @@ namespace shardwise {
 struct DiagnoseOptions {
   std::vector<std::string> paths;
   JobFlags flags;
-  std::string format = "text";
+  OutputOptions output;
   std::string fail_on;
-  bool details = false;
   int threads = default_thread_count();
 };
 

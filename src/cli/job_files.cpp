@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/secrets.hpp"
 #include "cli/progress_bar.hpp"
 #include "readers/read_inputs.hpp"
+#include "report/redaction.hpp"
 
 namespace shardwise {
 namespace {
 
 /// Other files in a folder are worth naming only when they are all there is.
-void warn_about_inputs(const Job& job, bool has_usable, std::ostream& err) {
+void warn_about_inputs(const Job& job, bool has_usable, const Console& console) {
   constexpr int kMostLines = 12;
   int count = 0;
   for (const bool bystanders : {false, true}) {
@@ -21,31 +21,33 @@ void warn_about_inputs(const Job& job, bool has_usable, std::ostream& err) {
       const std::string_view outcome = input.status == InputStatus::kSkipped   ? "skipped: "
                                        : input.status == InputStatus::kPartial ? "partly read: "
                                                                                : "";
-      err << safe_to_show(fmt::format("shardwise: {}: {}{}", input.path, outcome, input.note))
-          << '\n';
+      console.say(fmt::format("{}: {}{}", input.path, outcome, input.note));
     }
   }
-  if (count > kMostLines) err << fmt::format("shardwise: and {} more files\n", count - kMostLines);
+  if (count > kMostLines) console.say(fmt::format("and {} more files", count - kMostLines));
 }
 
 }  // namespace
 
 void read_job_files(const std::vector<std::string>& paths, int threads, const Console& console,
                     Job& job) {
-  if (paths.empty()) return;
-  {
+  if (!paths.empty()) {
     ReadProgress progress;
     const ProgressBar bar(progress, console.shows_progress ? &console.err : nullptr);
     read_inputs(paths, threads, progress, job);
   }
+  if (console.redactor != nullptr) {
+    for (const std::string& path : paths) console.redactor->add_path(path);
+    add_private_names(job, *console.redactor);
+  }
+  if (paths.empty()) return;
   const bool has_usable =
       !job.timelines.empty() || std::ranges::any_of(job.inputs, [](const Input& input) {
         return input.status != InputStatus::kSkipped && input.kind != "trace";
       });
-  warn_about_inputs(job, has_usable, console.err);
+  warn_about_inputs(job, has_usable, console);
   if (has_usable) return;
-  for (const std::string& warning : job.warnings)
-    console.err << "shardwise: " << safe_to_show(warning) << '\n';
+  for (const std::string& warning : job.warnings) console.say(warning);
   throw UsageError(
       fmt::format("nothing usable in {}{}; give a job's log, launch script, configs or traces",
                   paths.front() == "-" ? "standard input" : paths.front(),

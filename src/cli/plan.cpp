@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "base/error.hpp"
 #include "base/parallel.hpp"
-#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "cli/job_files.hpp"
 #include "predict/from_job.hpp"
@@ -23,10 +24,25 @@ predict::Outcome<predict::Plan> model_plan(const Job& job) {
   return predict::make_plan(workload);
 }
 
-std::string render_plan(const predict::Plan& plan, const std::string& format,
-                        const TextStyle& style) {
-  if (format == "json") return render_plan_json(plan);
-  return format == "markdown" ? render_plan_markdown(plan) : render_plan_text(plan, style);
+/// Either answer may be null. The replay comes first, as it rests on measured times.
+Renderers plan_renderers(const predict::Plan* plan, const WhatIfReport* what_if) {
+  const auto joined = [=](const auto& of_replay, const auto& of_model, const auto& style) {
+    return fmt::format("{}{}{}", what_if != nullptr ? of_replay(*what_if, style) : "",
+                       what_if != nullptr && plan != nullptr
+                           ? "\nThe cost model, which does not use the recorded times, adds:\n\n"
+                           : "",
+                       plan != nullptr ? of_model(*plan, style) : "");
+  };
+  return {
+      [=](const TextStyle& style) { return joined(render_what_if_text, render_plan_text, style); },
+      [=](Redactor* redactor) {
+        return joined(render_what_if_markdown, render_plan_markdown, redactor);
+      },
+      [=] {
+        const std::string json = plan != nullptr ? render_plan_json(*plan) : "";
+        return what_if != nullptr ? render_what_if_json(*what_if, json) : json;
+      },
+      [=](Redactor* redactor) { return render_plan_html(plan, what_if, redactor); }};
 }
 
 /// Other flags describe a job that the traces did not run, which only the cost model can answer.
@@ -42,27 +58,19 @@ int run_plan(const PlanOptions& options, const Console& console) {
   Job job;
   state_flags(options.flags, job);
   read_job_files(options.paths, default_thread_count(), console, job);
-  for (const std::string& warning : job.warnings)
-    console.err << "shardwise: " << safe_to_show(warning) << '\n';
-  const TextStyle style{console.colour, options.details, console.width};
+  for (const std::string& warning : job.warnings) console.say(warning);
   const predict::Outcome<predict::Plan> plan = model_plan(job);
-  std::string output = plan ? render_plan(*plan, options.format, style) : "";
   const bool replays =
       options.mends_straggler || (!job.timelines.empty() && asks_only_for_replay(options.flags));
   if (!plan && !replays) throw UsageError(plan.refusal().message);
+  std::optional<WhatIfReport> what_if;
   if (replays) {
-    const predict::Outcome<WhatIfReport> what_if = answer_what_if(job, options.mends_straggler);
-    if (!what_if && (!plan || options.mends_straggler)) throw UsageError(what_if.refusal().message);
-    if (what_if && options.format == "json") {
-      output = render_what_if_json(*what_if, output);
-    } else if (what_if) {
-      output = (options.format == "markdown" ? render_what_if_markdown(*what_if)
-                                             : render_what_if_text(*what_if, style)) +
-               (plan ? "\nThe cost model, which does not use the recorded times, adds:\n\n" + output
-                     : "");
-    }
+    const predict::Outcome<WhatIfReport> answer = answer_what_if(job, options.mends_straggler);
+    if (!answer && (!plan || options.mends_straggler)) throw UsageError(answer.refusal().message);
+    if (answer) what_if = *answer;
   }
-  console.out << output;
+  deliver(plan_renderers(plan ? &*plan : nullptr, what_if ? &*what_if : nullptr), options.output,
+          console);
   return kRan;
 }
 

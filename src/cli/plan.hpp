@@ -5,14 +5,14 @@
 
 #include "cli/console.hpp"
 #include "cli/job_flags.hpp"
+#include "cli/output.hpp"
 
 namespace shardwise {
 
 struct PlanOptions {
   std::vector<std::string> paths;
   JobFlags flags;
-  std::string format = "text";
-  bool details = false;
+  OutputOptions output;
   bool mends_straggler = false;
 };
 

@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 
 #include "base/output_file.hpp"
-#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "readers/own/own_file.hpp"
 #include "readers/own/survey_json.hpp"
+#include "report/redaction.hpp"
 
 namespace shardwise {
 namespace {
@@ -46,6 +46,7 @@ int run_probe(const host::Machine& machine, const std::string& folder,
   }
   job.inputs.push_back({.path = path});
   join_own_files({{0, result}}, job);
+  if (console.redactor != nullptr) add_private_names(job, *console.redactor);
   return print_report(diagnose(std::move(job)), options, console);
 }
 

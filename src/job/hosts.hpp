@@ -94,9 +94,9 @@ struct CollectiveBenchmark {
   double largest_bytes = 0;
   double bus_bytes_per_second = 0;  ///< of the best row; for the probe, of the largest
   Source source;                    ///< that row
+  std::vector<BenchmarkRow> rows;
   // The probe's alone.
   std::optional<ProbeScope> scope;
-  std::vector<BenchmarkRow> rows;
   bool outlasts_latency = false;  ///< so its largest message, however small, filled the link
 
   bool fills_the_link() const { return largest_bytes >= 16e6 || outlasts_latency; }

@@ -10,6 +10,7 @@
 #include "job/launch.hpp"
 #include "job/model_shape.hpp"
 #include "job/signs.hpp"
+#include "job/step_history.hpp"
 #include "job/timeline.hpp"
 #include "job/vocabulary.hpp"
 
@@ -85,6 +86,7 @@ struct Job {
   Fact<double> total_seconds;
   Fact<double> baseline_total_seconds;
   Fact<int> total_steps;
+  StepHistory step_history;
 
   Fact<std::string> gpu_name;
   Fact<std::int64_t> gpu_memory_bytes;

@@ -6,11 +6,13 @@
 #include <new>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include "base/error.hpp"
 #include "base/input_files.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "base/unpacking.hpp"
 #include "readers/captures.hpp"
 #include "readers/joining/text_input.hpp"
 #include "readers/kineto/trace_reader.hpp"
@@ -31,6 +33,15 @@ bool is_documentation(std::string_view path) {
          name.starts_with("changelog") || name.starts_with("license") || name.ends_with(".ipynb");
 }
 
+/// A report quotes the run's settings and logs, and must not be taken for them.
+bool is_own_report(std::string_view head) {
+  static const RE2 report(
+      R"re(^<!doctype html>[\s\S]{0,100}name="generator" content="shardwise")re"
+      R"re(|^\{\s*"schema": ?\d+,\s*"(?:verdict|job|current)":)re"
+      R"re(|^# [^\n]*\n[\s\S]*\n## (?:cause|suspect|note): `[a-z\d-]+`\r?\n)re");
+  return RE2::PartialMatch(head, report);
+}
+
 bool is_log_name(std::string_view path) {
   return path.ends_with(".log") || path.ends_with(".out") || path.ends_with(".err");
 }
@@ -43,6 +54,15 @@ struct Content : kineto::Trace {
   /// Scripts and configs are not told from data until the texts are joined.
   bool is_recognised() const {
     return input.kind == "trace" || !own_file.empty() || (text && !text->facts.kinds.empty());
+  }
+
+  size_t kept_bytes() const {
+    size_t bytes = own_file.size();
+    if (!text) return bytes;
+    for (const Document& document : text->documents) {
+      for (const Document::Row& row : document.rows) bytes += sizeof(row) + row.text.size();
+    }
+    return bytes;
   }
 };
 
@@ -80,6 +100,12 @@ Content read_own_content(const std::string& path, PeekableSource& content) {
 Content read_content(const std::string& path, PeekableSource& content, bool named, int threads) {
   const std::string_view head = content.peek(kHeadSize);
   if (looks_like_own_file(head)) return read_own_content(path, content);
+  if (is_own_report(head)) {
+    return unread({.path = path,
+                   .kind = "report",
+                   .note = "a report of shardwise's own; give the files that it was made from",
+                   .bystander = !named});
+  }
   if (kineto::looks_like_trace(head)) {
     try {
       return {kineto::read_trace(path, content, {.threads = threads})};
@@ -125,14 +151,22 @@ std::vector<Content> read_file(const InputFile& file, int threads, ByteCounter& 
   }
   // An archive that lay in a folder is a dataset once this many members in a row were of no use.
   constexpr int kMostUseless = 200;
+  constexpr size_t kMostKeptBytes = size_t{512} << 20;
   int useless = 0;
+  size_t kept_bytes = 0;
   const auto read = [&](const std::string& path, PeekableSource& content) {
     const Content& last = contents.emplace_back(
         read_content(path, content, file.named && path == file.path, threads));
     useless = last.is_recognised() ? 0 : useless + 1;
+    kept_bytes += last.kept_bytes();
   };
-  visit_contents(file.path, counter,
-                 {read, fail, [&] { return file.named || useless < kMostUseless; }});
+  const auto wants_more = [&] {
+    if (kept_bytes > kMostKeptBytes)
+      throw InputError(
+          "it holds over 512 MiB of scripts and other text, and the rest was not read");
+    return file.named || useless < kMostUseless;
+  };
+  visit_contents(file.path, counter, {read, fail, wants_more});
   return contents;
 }
 

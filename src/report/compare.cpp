@@ -152,6 +152,7 @@ Report compare(Job before, Job after) {
   Report report = diagnose(std::move(after));
   Comparison& comparison = report.comparison.emplace();
   comparison.differences = find_differences(describe_settings(earlier), describe_settings(report));
+  comparison.earlier_history = earlier.step_history();
   if (earlier.step_seconds() && report.step_seconds()) {
     comparison.step = {"step", *earlier.step_seconds(), *report.step_seconds()};
   } else if (earlier.pace.times_last_micro_batch && report.pace.times_last_micro_batch) {

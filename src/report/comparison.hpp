@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "job/step_history.hpp"
+
 namespace shardwise {
 
 /// A setting, a variable or a version. A side is empty where its files do not state it.
@@ -31,6 +33,7 @@ struct Comparison {
   std::vector<TimeChange> parts;
   std::vector<TimeChange> collectives;  ///< exposed time
   std::vector<TimeChange> kernels;
+  StepHistory earlier_history;
   std::vector<std::string> resolved;  ///< rules that found fault with the earlier run alone
 };
 

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/formats.hpp"
-#include "report/markdown_text.hpp"
+#include "report/markdown_page.hpp"
 #include "report/tables.hpp"
 #include "report/wording.hpp"
 
@@ -21,38 +21,39 @@ Table breakdown_table(const Analysis& analysis) {
   return table;
 }
 
-std::string markdown_finding(const Finding& finding, const Report& report) {
+std::string markdown_finding(const Finding& finding, const Report& report,
+                             const MarkdownPage& page) {
   std::string out = fmt::format("\n## {}: `{}`\n\n**Finding:** {}", name_of(finding.severity),
-                                finding.rule, escaped(finding.summary));
+                                finding.rule, page.escaped(finding.summary));
   if (const std::string cost = describe_cost(finding, report); !cost.empty()) out += "; it " + cost;
   out += ".\n\n";
   for (const Evidence& evidence : finding.evidence) {
-    out += fmt::format("- From {}: {}\n", escaped(describe_source(evidence, false)),
-                       escaped(evidence.text));
+    out += fmt::format("- From {}: {}\n", page.escaped(describe_source(evidence, false)),
+                       page.escaped(evidence.text));
   }
-  if (!finding.confirm.empty()) out += fmt::format("\n**Confirm:** {}\n", escaped(finding.confirm));
-  return out + fmt::format("\n**Fix:** {}\n", escaped(finding.fix));
+  if (!finding.confirm.empty())
+    out += fmt::format("\n**Confirm:** {}\n", page.escaped(finding.confirm));
+  return out + fmt::format("\n**Fix:** {}\n", page.escaped(finding.fix));
 }
 
 }  // namespace
 
-std::string render_markdown(const Report& report) {
-  std::string out = fmt::format("# {}\n\n{}\n", escaped(describe_job(report)),
+std::string render_markdown(const Report& report, Redactor* redactor) {
+  const MarkdownPage page(redactor);
+  std::string out = fmt::format("# {}\n\n{}\n", page.escaped(describe_job(report)),
                                 trim(describe_step(report) + " " + describe_verdict(report)));
-  if (report.analysis.has_breakdown())
-    out += '\n' + markdown_table(breakdown_table(report.analysis));
+  if (report.analysis.has_breakdown()) out += '\n' + page.rows(breakdown_table(report.analysis));
   for (const std::string& warning : report.warnings)
-    out += "\n**Warning:** " + escaped(warning) + '\n';
-  for (const Finding& finding : report.findings) out += markdown_finding(finding, report);
-  for (const Table& table : leading_tables(report, true))
-    out += fmt::format("\n## {}\n\n{}", escaped(table.title), markdown_table(table));
+    out += "\n**Warning:** " + page.escaped(warning) + '\n';
+  for (const Finding& finding : report.findings) out += markdown_finding(finding, report, page);
+  for (const Table& table : leading_tables(report, true)) out += page.section(table);
   if (!report.unchecked.empty()) out += "\n## Not checked\n\n";
   for (const Unchecked& gap : report.unchecked)
-    out += "- " + escaped(gap.what + " " + gap.remedy) + '\n';
+    out += "- " + page.escaped(gap.what + " " + gap.remedy) + '\n';
   for (const Table& table : detail_tables(report)) {
-    out += fmt::format("\n## {}\n\n{}", escaped(table.title), markdown_table(table));
+    out += page.section(table);
   }
-  return out + '\n' + escaped(describe_inputs(report)) + '\n';
+  return out + '\n' + page.escaped(describe_inputs(report)) + '\n';
 }
 
 }  // namespace shardwise

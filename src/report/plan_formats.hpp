@@ -4,11 +4,15 @@
 
 #include "predict/plan.hpp"
 #include "report/formats.hpp"
+#include "report/what_if.hpp"
 
 namespace shardwise {
 
 std::string render_plan_text(const predict::Plan& plan, const TextStyle& style);
-std::string render_plan_markdown(const predict::Plan& plan);
+std::string render_plan_markdown(const predict::Plan& plan, Redactor* redactor);
 std::string render_plan_json(const predict::Plan& plan);
+/// Either of the two may be null.
+std::string render_plan_html(const predict::Plan* plan, const WhatIfReport* what_if,
+                             Redactor* redactor);
 
 }  // namespace shardwise

@@ -62,6 +62,15 @@ std::optional<double> Report::step_seconds_without(const Finding& finding) const
   return *step - *finding.seconds_lost;
 }
 
+StepHistory Report::step_history() const {
+  StepHistory traced;
+  if (analysis.has_steps) {
+    for (const StepAnalysis& step : analysis.ranks.front().steps)
+      traced.seconds.push_back(to_seconds(step.step->span.length()));
+  }
+  return traced.seconds.size() > job->step_history.seconds.size() ? traced : job->step_history;
+}
+
 std::optional<Strategy> Report::strategy() const {
   return job->strategy.value() ? job->strategy.value() : analysis.layout.strategy;
 }

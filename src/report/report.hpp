@@ -43,6 +43,8 @@ struct Report {
   std::optional<double> costed_step_seconds() const;
   /// How long a step would take without the finding's cost.
   std::optional<double> step_seconds_without(const Finding& finding) const;
+  /// From the run's own timer, or from the traces where they hold more steps.
+  StepHistory step_history() const;
   std::optional<Strategy> strategy() const;
   std::optional<int> tensor_parallel() const;
   /// Every rank with a trace, set aside or not, in order of rank.

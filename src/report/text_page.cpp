@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -17,7 +16,7 @@ std::string TextPage::painted(std::string_view text, std::string_view colour) co
 
 void TextPage::paragraph(std::string_view text, size_t start, size_t indent,
                          std::string_view colour) {
-  const std::string safe = safe_to_show(text);
+  const std::string safe = shown(text, style_.redactor);
   std::string line;
   for (const std::string_view word : split(safe, ' ')) {
     if (!line.empty() && start + line.size() + 1 + word.size() > style_.width) {
@@ -48,7 +47,7 @@ void TextPage::table(Table table) {
   std::vector<size_t> widths(table.rows.front().size());
   for (std::vector<std::string>& row : table.rows) {
     for (size_t i = 0; i < row.size(); ++i) {
-      row[i] = safe_to_show(row[i]);
+      row[i] = shown(row[i], style_.redactor);
       widths[i] = std::max(widths[i], row[i].size());
     }
   }

@@ -7,11 +7,10 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "report/markdown_text.hpp"
+#include "report/markdown_page.hpp"
 #include "report/text_page.hpp"
 
 namespace shardwise {
-namespace {
 
 std::string describe_recorded(const WhatIfReport& report) {
   std::string text = "As recorded, a step takes " + format_seconds(report.usual_seconds());
@@ -42,6 +41,8 @@ Table link_table(const WhatIfReport& report) {
   return table;
 }
 
+namespace {
+
 class WhatIfWriter : TextPage {
  public:
   explicit WhatIfWriter(const TextStyle& style) : TextPage(style) {}
@@ -62,12 +63,13 @@ std::string render_what_if_text(const WhatIfReport& report, const TextStyle& sty
   return WhatIfWriter(style).write(report);
 }
 
-std::string render_what_if_markdown(const WhatIfReport& report) {
+std::string render_what_if_markdown(const WhatIfReport& report, Redactor* redactor) {
+  const MarkdownPage page(redactor);
   std::string out =
-      fmt::format("# The recorded step, replayed\n\n{} {}\n", escaped(describe_recorded(report)),
-                  escaped(describe_replayed(report)));
-  if (!report.links.empty()) out += '\n' + markdown_table(link_table(report));
-  for (const std::string& caveat : report.caveats) out += '\n' + escaped(caveat) + '\n';
+      fmt::format("# The recorded step, replayed\n\n{} {}\n",
+                  page.escaped(describe_recorded(report)), page.escaped(describe_replayed(report)));
+  if (!report.links.empty()) out += '\n' + page.rows(link_table(report));
+  for (const std::string& caveat : report.caveats) out += '\n' + page.escaped(caveat) + '\n';
   return out;
 }
 

@@ -3,7 +3,9 @@
 namespace shardwise {
 
 std::span<const Rule> all_rules() {
+  using enum Part;
   constexpr bool kAboutNccl = true;
+  constexpr bool kAnyBackend = false;
   static constexpr Rule kRules[] = {
       {"peer-unreachable", nullptr, check_peer_unreachable, 1},
       {"launcher-mismatch", nullptr, check_launcher_mismatch, 0.8},
@@ -31,28 +33,30 @@ std::span<const Rule> all_rules() {
       {"hosts-disagree", nullptr, check_hosts_disagree, 0.2},
       {"nccl-failure", nullptr, check_nccl_failure, 1},
       {"misspelt-variable", nullptr, check_misspelt_variable, 0.01},
-      {"launch-blocking", check_launch_blocking, check_stated_launch_blocking, 0.4},
-      {"dataloader-stall", check_dataloader_stall, check_stated_dataloader_stall, 0.4},
-      {"recompilation", check_recompilation},
-      {"cpu-offload", check_cpu_offload, check_stated_cpu_offload, 0.45},
-      {"straggler", check_straggler, check_stated_straggler, 0.4},
-      {"slow-interconnect", check_slow_interconnect, check_stated_slow_interconnect, 0.7},
+      {"launch-blocking", check_launch_blocking, check_stated_launch_blocking, 0.4, kAnyBackend,
+       kHostGap},
+      {"dataloader-stall", check_dataloader_stall, check_stated_dataloader_stall, 0.4, kAnyBackend,
+       kInput},
+      {"recompilation", check_recompilation, nullptr, 0, kAnyBackend, kHostGap},
+      {"cpu-offload", check_cpu_offload, check_stated_cpu_offload, 0.45, kAnyBackend, kCopy},
+      {"straggler", check_straggler, check_stated_straggler, 0.4, kAnyBackend, kPeerWait},
+      {"slow-interconnect", check_slow_interconnect, check_stated_slow_interconnect, 0.7,
+       kAnyBackend, kTransfer},
       {"full-shard-across-nodes", check_full_shard_across_nodes,
-       check_stated_full_shard_across_nodes, 0.4},
+       check_stated_full_shard_across_nodes, 0.4, kAnyBackend, kTransfer},
       {"sync-every-microbatch", check_sync_every_microbatch, check_stated_sync_every_microbatch,
-       0.35},
-      {"fp32-gather", check_fp32_gather, check_stated_fp32_gather, 0.3},
-      {"no-auto-wrap", check_no_auto_wrap, check_stated_no_auto_wrap, 0.2},
-      {"uncompressed-traffic", nullptr, check_uncompressed_traffic, 0.3},
-      {"small-collectives", check_small_collectives},
-      {"missing-overlap", check_missing_overlap},
-      {"exposed-communication", check_exposed_communication},
-      {"unfused-attention", check_unfused_attention},
-      {"fp32-compute", check_fp32_compute, check_stated_fp32_compute, 0.7},
-      {"host-sync", check_host_sync},
-      {"host-bound", check_host_bound},
+       0.35, kAnyBackend, kTransfer},
+      {"fp32-gather", check_fp32_gather, check_stated_fp32_gather, 0.3, kAnyBackend, kTransfer},
+      {"no-auto-wrap", check_no_auto_wrap, check_stated_no_auto_wrap, 0.2, kAnyBackend, kTransfer},
+      {"uncompressed-traffic", nullptr, check_uncompressed_traffic, 0.3, kAnyBackend, kTransfer},
+      {"small-collectives", check_small_collectives, nullptr, 0, kAnyBackend, kTransfer},
+      {"missing-overlap", check_missing_overlap, nullptr, 0, kAnyBackend, kTransfer},
+      {"exposed-communication", check_exposed_communication, nullptr, 0, kAnyBackend, kTransfer},
+      {"unfused-attention", check_unfused_attention, nullptr, 0, kAnyBackend, kCompute},
+      {"fp32-compute", check_fp32_compute, check_stated_fp32_compute, 0.7, kAnyBackend, kCompute},
+      {"host-sync", check_host_sync, nullptr, 0, kAnyBackend, kHostGap},
+      {"host-bound", check_host_bound, nullptr, 0, kAnyBackend, kHostGap},
       {"regression"},  // It needs two runs, so `compare` reports it.
-
   };
   return kRules;
 }

@@ -19,6 +19,8 @@ struct Rule {
   /// Of a step, by judgement. It orders the findings whose cost is not known, and is never shown.
   double usual_share = 0;
   bool is_about_nccl = false;  ///< and so says nothing of a run that the traces show on CPU
+  /// The part of a step that grows, to which the HTML report's timeline leads.
+  std::optional<Part> shows_in;
 };
 
 /// In the order in which they run: a rule comes after those whose findings it consults.

@@ -75,6 +75,11 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   return text;
 }
 
+std::string content_of(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
 std::string in_repository(std::string_view path) {
   return SHARDWISE_SOURCE_DIR "/" + std::string(path);
 }

@@ -33,6 +33,8 @@ std::string as_utf16(std::string_view ascii);
 /// `text` with every `from` replaced. Throws where there is none, so that a test cannot go stale.
 std::string replaced(std::string text, std::string_view from, std::string_view to);
 
+std::string content_of(const std::string& path);
+
 /// A path below the root of the repository.
 std::string in_repository(std::string_view path);
 

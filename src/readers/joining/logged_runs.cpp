@@ -147,6 +147,18 @@ std::optional<Seen<double>> step_of(const Timings& timings, const Settings& sett
   return step ? step : timings.run_average;
 }
 
+/// A rate is turned into the time that it stands for, by way of the typical step.
+StepHistory history_of(const Timings& timings, const std::optional<Seen<double>>& step) {
+  if (!timings.history.seconds.empty() || !step) return timings.history;
+  StepHistory history = timings.rates;
+  const double work = step->value * (timings.tokens_per_second ? timings.tokens_per_second
+                                                               : timings.samples_per_second)
+                                        .value_or(Seen<double>())
+                                        .value;
+  for (double& reading : history.seconds) reading = work / reading;
+  return history;
+}
+
 }  // namespace
 
 JoinedLogs join_logs(std::span<TextInput> texts, Job& job) {
@@ -185,6 +197,7 @@ void state_timings(const JoinedLogs& logs, const Settings& settings, Job& job) {
   const Timings& timings = logs.timings;
   const std::optional<Seen<double>> step = step_of(timings, settings, job);
   state(job.step_seconds, step);
+  job.step_history = history_of(timings, step);
   state(job.last_micro_batch_seconds, timings.last_micro_batch);
   state(job.tokens_per_second, timings.tokens_per_second);
   state(job.data_share, timings.data_share);

@@ -128,6 +128,10 @@ class BenchmarkReader final : public LineReader {
       if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * *algorithm + 2e7)
         run_.op = CollectiveOp::kAllReduce;
     }
+    // Each size has two results, of which the first is kept.
+    constexpr size_t kMostRows = 256;
+    if (row_bytes_ > run_.largest_bytes && run_.rows.size() < kMostRows)
+      run_.rows.push_back({row_bytes_, *microseconds * 1e-6, bus});
     run_.largest_bytes = std::max({run_.largest_bytes, row_bytes_, 1.0});
     return true;
   }

@@ -5,6 +5,7 @@
 
 #include "base/statistics.hpp"
 #include "job/hosts.hpp"
+#include "job/step_history.hpp"
 #include "readers/text/line.hpp"
 
 namespace shardwise {
@@ -33,6 +34,8 @@ class Samples {
     result.source.is_uncertain = values_.size() == 1;
     return result;
   }
+
+  StepHistory history(std::string timed) const { return {std::move(timed), values_, stride_}; }
 
  private:
   static constexpr size_t kMostKept = 4096;

@@ -113,6 +113,7 @@ class RecordedFacts {
       if (time.is_number() && time.get<double>() > 0) times.push_back(time.get<double>());
     }
     if (times.empty()) return;
+    job_.step_history = {.seconds = times};
     if (times.size() > 2 * kWarmUpSteps) times.erase(times.begin(), times.begin() + kWarmUpSteps);
     const Source source = described(
         path_, fmt::format("the median of {} outside the profile is {}",

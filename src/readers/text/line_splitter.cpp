@@ -31,15 +31,29 @@ std::string_view without_escapes(char* text, size_t size) {
   return {text, static_cast<size_t>(kept - text)};
 }
 
-/// Text that was copied from a web page has no-break spaces in place of spaces.
-void make_spaces_plain(std::string& text) {
-  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
-  size_t kept = text.find(kNoBreakSpace);
+/// What web pages and word processors put in place of plain characters, or between them.
+constexpr std::pair<std::string_view, std::string_view> kTypography[] = {
+    {"\u00a0", " "},  {"\u202f", " "},  {"\u2018", "'"}, {"\u2019", "'"},
+    {"\u201c", "\""}, {"\u201d", "\""}, {"\u200b", ""},  {"\ufeff", ""}};
+
+void make_plain(std::string& text) {
+  // Each of them holds one of these bytes, which the blocks of a progress bar do not.
+  size_t kept = std::min({text.find('\xa0'), text.find('\x80'), text.find('\xbf')});
   if (kept == std::string::npos) return;
-  for (size_t at = kept; at < text.size(); ++at) {
-    const bool is_space = std::string_view(text).substr(at).starts_with(kNoBreakSpace);
-    text[kept++] = is_space ? ' ' : text[at];
-    at += is_space ? 1 : 0;
+  kept -= std::min<size_t>(kept, 2);
+  for (size_t at = kept; at < text.size();) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    const auto* const found = static_cast<unsigned char>(rest[0]) < 0xC2
+                                  ? std::end(kTypography)
+                                  : std::ranges::find_if(kTypography, [&](auto& pair) {
+                                      return rest.starts_with(pair.first);
+                                    });
+    if (found == std::end(kTypography)) {
+      text[kept++] = text[at++];
+    } else {
+      kept += found->second.copy(&text[kept], 1);
+      at += found->first.size();
+    }
   }
   text.resize(kept);
 }
@@ -53,7 +67,7 @@ struct Block {
   void split(const KeywordIndex& index) {
     lines.clear();
     line_feeds = 0;
-    make_spaces_plain(text);
+    make_plain(text);
     const std::string_view whole = text;
     for (size_t start = 0; start < whole.size();) {
       const size_t feed = std::min(whole.find('\n', start), whole.size());

@@ -23,6 +23,9 @@ struct Timings {
   std::optional<Seen<double>> data_share;
   std::optional<Seen<double>> optimizer_share;
   std::optional<Seen<double>> collective_share;
+  StepHistory history;
+  /// Tokens or samples a second, for a log that gives no times.
+  StepHistory rates;
 
   /// Takes from another log of the same launch whatever this one lacks.
   void fill_from(const Timings& other) {
@@ -32,6 +35,8 @@ struct Timings {
           &Timings::optimizer_share, &Timings::collective_share}) {
       if (!(this->*timer)) this->*timer = other.*timer;
     }
+    if (history.seconds.empty()) history = other.history;
+    if (rates.seconds.empty()) rates = other.rates;
   }
 
   bool shows_training() const {

@@ -1,12 +1,13 @@
-#include "report/markdown_text.hpp"
+#include "report/markdown_page.hpp"
 
-#include "base/secrets.hpp"
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 
 namespace shardwise {
 
-std::string escaped(std::string_view text) {
-  const std::string safe = safe_to_show(text);
+std::string MarkdownPage::escaped(std::string_view text) const {
+  const std::string safe = shown(text, redactor_);
   std::string result;
   for (size_t i = 0; i < safe.size(); ++i) {
     const char c = safe[i];
@@ -23,7 +24,11 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-std::string markdown_table(const Table& table) {
+std::string MarkdownPage::section(const Table& table) const {
+  return fmt::format("\n## {}\n\n{}", escaped(table.title), rows(table));
+}
+
+std::string MarkdownPage::rows(const Table& table) const {
   std::string out;
   for (const std::vector<std::string>& row : table.rows) {
     for (const std::string& cell : row) out += "| " + escaped(cell) + " ";

@@ -1,10 +1,10 @@
-// A libFuzzer entry point for the decoders. docs/codecs.md says how to build it.
 // An input is one byte that picks the codec, two that give the count, and then the frame.
 #include <cstdlib>
 #include <vector>
 
 #include "codec/lossless.hpp"
 #include "codec/quantise.hpp"
+#include "fuzz/targets.hpp"
 
 namespace shardwise::codec {
 namespace {
@@ -48,17 +48,15 @@ void run(FrameReader& input, Bytes frame) {
 }  // namespace
 }  // namespace shardwise::codec
 
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
+void shardwise::fuzz::decode_frame(std::string_view input) {
   using namespace shardwise::codec;
   constexpr size_t kHeaderSize = 3;
-  if (size < kHeaderSize) return 0;
-  const Bytes bytes = std::as_bytes(std::span(data, size));
+  if (input.size() < kHeaderSize) return;
+  const Bytes bytes = std::as_bytes(std::span(input.data(), input.size()));
   FrameReader header(bytes);
   try {
     run(header, bytes.subspan(kHeaderSize));
   } catch (const CorruptFrame&) {
-    return 0;
+    return;
   }
-  return 0;
 }

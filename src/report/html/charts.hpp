@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "report/html/page.hpp"
+#include "report/report.hpp"
+
+// The charts of a diagnosis. One that the input does not allow has null data.
+namespace shardwise::html {
+
+Chart mean_step_chart(const Report& report);
+Chart rank_chart(const Report& report);
+Chart change_chart(const Report& report);
+Chart history_chart(const Report& report);
+Chart bandwidth_chart(const Report& report, bool between_nodes);
+Chart pair_chart(const Report& report);
+/// Its data holds `places` for the findings, by their index, that have one.
+Chart timeline_chart(const Report& report);
+
+/// "rank 3 on gpu-01".
+std::string rank_label(const Timeline& timeline);
+/// Whether a cause or a suspect names this rank, and not all of them.
+bool is_flagged(const Timeline& timeline, const Report& report);
+/// Names and colours, in the order of `Part`.
+Json part_legend();
+
+}  // namespace shardwise::html

@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "analysis/link_rate.hpp"
+#include "base/statistics.hpp"
+#include "report/html/charts.hpp"
+
+namespace shardwise::html {
+namespace {
+
+constexpr double kBitsPerByte = 8;
+
+/// Bytes per second, by the name of a series and the size of a message.
+using Curves = std::map<std::string, std::map<double, double>>;
+
+/// Of several runs alike, the slowest stands for all, as it does in a job.
+void add_benchmarks(const Job& job, bool between_nodes, Curves& curves) {
+  for (const CollectiveBenchmark& run : job.hardware.benchmarks) {
+    if (run.scope == ProbeScope::kPair || (run.hosts.size() > 1) != between_nodes) continue;
+    const std::string name =
+        fmt::format("{}, {}", run.op == CollectiveOp::kUnknown ? "collective" : name_of(run.op),
+                    run.scope ? "probe" : "nccl-tests");
+    for (const BenchmarkRow& row : run.rows) {
+      if (!(row.bytes > 0 && row.bus_bytes_per_second > 0)) continue;
+      double& rate = curves[name].try_emplace(row.bytes, row.bus_bytes_per_second).first->second;
+      rate = std::min(rate, row.bus_bytes_per_second);
+    }
+  }
+}
+
+/// One point, at the medians, for each operation and power of two.
+void add_traced(const Analysis& analysis, bool between_nodes, Curves& curves) {
+  struct Calls {
+    std::vector<double> bytes;
+    std::vector<double> rates;
+  };
+  std::map<std::pair<CollectiveOp, int>, Calls> alike;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    for (const CollectiveAnalysis& entry : rank.collectives) {
+      const CollectiveOp op = entry.collective->op;
+      if (!rank.is_steady(entry) || entry.group_size < 2 || !is_symmetric(op) ||
+          is_across(entry.placement.crossing) != between_nodes)
+        continue;
+      const double sent =
+          bytes_leaving_node(entry) / (between_nodes ? 1 : entry.placement.groups_per_node);
+      const double rate = ratio(sent, to_seconds(entry.run().length()));
+      if (!(rate > 0)) continue;
+      Calls& calls = alike[{op, std::ilogb(entry.largest_bytes)}];
+      calls.bytes.push_back(entry.largest_bytes);
+      calls.rates.push_back(rate);
+    }
+  }
+  for (const auto& [key, calls] : alike)
+    curves[fmt::format("{}, traced", name_of(key.first))][median(calls.bytes)] =
+        median(calls.rates);
+}
+
+Json link_references(const Report& report) {
+  Json references = Json::array();
+  const auto add = [&](std::string_view name, double rate) {
+    if (rate > 0)
+      references.push_back({{"axis", "y"}, {"value", rate * kBitsPerByte}, {"name", name}});
+  };
+  if (const std::optional<Seen<double>> ports = port_capacity(*report.job)) {
+    add("the RDMA adapters could carry", ports->value);
+  } else if (report.pace.nominal_rate) {
+    add("the link could carry", report.pace.nominal_rate->value);
+  }
+  if (report.has_traces()) add("the link delivered", report.link_bytes_per_second.value_or(0));
+  return references;
+}
+
+}  // namespace
+
+Chart bandwidth_chart(const Report& report, bool between_nodes) {
+  Curves curves;
+  add_benchmarks(*report.job, between_nodes, curves);
+  const size_t benchmarked = curves.size();
+  add_traced(report.analysis, between_nodes, curves);
+  Json series;
+  size_t count = 0;
+  for (const auto& [name, rates] : curves) {
+    Json points = Json::array();
+    for (const auto& [bytes, rate] : rates) points.push_back({bytes, rate * kBitsPerByte});
+    count += points.size();
+    series.push_back({{"name", name}, {"joined", !name.ends_with("traced")}, {"points", points}});
+  }
+  const Json references = between_nodes ? link_references(report) : Json::array();
+  if (count == 0 || count + references.size() < 2) return {};
+  std::string caption = "Small messages are bound by latency, so judge a link by the largest.";
+  if (curves.size() > benchmarked) {
+    caption +=
+        " Traced calls are medians. They are lower bounds, since calls can share the link, "
+        "and without every rank's trace they include waiting.";
+  }
+  if (between_nodes && !port_capacity(*report.job) && !report.pace.nominal_rate)
+    caption += " The input does not state what the link could carry: --inter-node RATE adds that.";
+  return {"plot",
+          between_nodes ? "Bandwidth between nodes"
+                        : "Bandwidth of groups that are not known to cross nodes",
+          caption,
+          {{"x", {{"name", "message size"}, {"unit", "bytes"}, {"log", true}}},
+           {"y", {{"name", "bus bandwidth"}, {"unit", "bits"}}},
+           {"series", std::move(series)},
+           {"references", references}}};
+}
+
+Chart pair_chart(const Report& report) {
+  constexpr size_t kMostPairs = 8192;
+  std::vector<const CollectiveBenchmark*> runs;
+  for (const CollectiveBenchmark& run : report.job->hardware.benchmarks) {
+    if (run.hosts.size() == 2 && run.scope.value_or(ProbeScope::kPair) == ProbeScope::kPair &&
+        run.bus_bytes_per_second > 0)
+      runs.push_back(&run);
+  }
+  std::ranges::stable_sort(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
+  runs.resize(std::min(runs.size(), kMostPairs));
+  std::map<std::string, size_t> places;
+  for (const CollectiveBenchmark* run : runs)
+    places.insert({{run->hosts[0], 0}, {run->hosts[1], 0}});
+  if (places.size() < 3) return {};
+  Json hosts;
+  for (auto& [name, place] : places) {
+    place = hosts.size();
+    hosts.push_back(name);
+  }
+  std::map<std::pair<size_t, size_t>, double> slowest;
+  for (const CollectiveBenchmark* run : runs)
+    slowest.try_emplace({places[run->hosts[0]], places[run->hosts[1]]}, run->bus_bytes_per_second);
+  Json pairs;
+  for (const auto& [pair, rate] : slowest)
+    pairs.push_back({pair.first, pair.second, rate * kBitsPerByte});
+  return {"matrix",
+          "Bus bandwidth between pairs of nodes",
+          "The stronger the colour, the slower the pair. A slow node shows as a cross, and a pair "
+          "that was not measured is blank.",
+          {{"hosts", std::move(hosts)}, {"pairs", std::move(pairs)}}};
+}
+
+}  // namespace shardwise::html

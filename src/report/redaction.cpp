@@ -1,0 +1,52 @@
+#include "report/redaction.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+
+namespace shardwise {
+namespace {
+
+void redact_strings(nlohmann::ordered_json& value, Redactor& redactor) {
+  if (value.is_string()) value = redactor.redact(value.get<std::string>());
+  if (!value.is_structured()) return;
+  for (const auto& entry : value.items()) {
+    const bool is_fixed =
+        is_any(entry.key(), {"verdict", "kind", "status", "rule", "severity", "basis", "caused_by",
+                             "resolved", "strategy", "network", "framework", "wrapper", "op",
+                             "wire_op", "dtype", "layout", "input"});
+    if (!is_fixed) redact_strings(entry.value(), redactor);
+  }
+}
+
+}  // namespace
+
+void add_private_names(const Job& job, Redactor& redactor) {
+  for (const Input& input : job.inputs) redactor.add_path(input.path);
+  for (const MissingFile& file : job.launch.missing_files) {
+    redactor.add_path(file.named);
+    redactor.add_path(file.found_at);
+  }
+  // Reports show a model's folder by its last component.
+  for (const auto& model : job.model_name.statements()) {
+    if (contains("/.~$", model.value.substr(0, 1))) redactor.add_path(model.value);
+  }
+  const Hardware& hardware = job.hardware;
+  for (const Timeline& timeline : job.timelines) redactor.add_host(timeline.host);
+  for (const NcclHost& host : job.nccl_hosts) redactor.add_host(host.name);
+  for (const SurveyedHost& host : hardware.surveys) redactor.add_host(host.name);
+  for (const RdmaPort& port : hardware.ports) redactor.add_host(port.host);
+  for (const NetworkInterface& each : hardware.interfaces) redactor.add_host(each.host);
+  for (const CollectiveBenchmark& run : hardware.benchmarks) {
+    for (const std::string& host : run.hosts) redactor.add_host(host);
+  }
+}
+
+std::string redacted_json(const std::string& json, Redactor* redactor) {
+  if (redactor == nullptr) return json;
+  auto document = nlohmann::ordered_json::parse(json);
+  redact_strings(document, *redactor);
+  return document.dump(2) + '\n';
+}
+
+}  // namespace shardwise

@@ -1,0 +1,98 @@
+#include "fuzz/targets.hpp"
+
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/job_flags.hpp"
+#include "predict/from_job.hpp"
+#include "readers/read_inputs.hpp"
+#include "report/plan_formats.hpp"
+#include "report/redaction.hpp"
+
+namespace shardwise::fuzz {
+namespace {
+
+void require(bool holds, const char* what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+/// What a reader lets through reaches the cost model, the rules and every format.
+void report_on(Job job) {
+  if (const auto workload = predict::workload_from(job)) {
+    if (const auto plan = predict::make_plan(*workload)) {
+      render_plan_text(*plan, {.details = true});
+      require(nlohmann::json::accept(render_plan_json(*plan)), "the plan is no JSON");
+    }
+  }
+  if (!job.timelines.empty()) answer_what_if(job, false);
+  const Report report = diagnose(std::move(job));
+  require(nlohmann::json::accept(render_json(report)), "the report is no JSON");
+  require(!contains(render_text(report, {.details = true}), "\x1b"),
+          "an escape reached the terminal");
+  require(!contains(render_markdown(report, nullptr), "<"), "markup reached the Markdown");
+  render_html(report, nullptr);
+}
+
+/// The name only tips the balance between formats: the seeds are what steer a target.
+Target file_named(const std::string& name) {
+  return [name](std::string_view input) {
+    const std::filesystem::path folder =
+        std::filesystem::temp_directory_path() / ("shardwise-fuzz-" + std::to_string(getpid()));
+    std::filesystem::create_directories(folder);
+    std::ofstream(folder / name, std::ios::binary) << input;
+    Job job;
+    ReadProgress progress;
+    read_inputs({folder / name}, 1, progress, job);
+    std::filesystem::remove_all(folder);
+    report_on(std::move(job));
+  };
+}
+
+/// One "--flag=value" on each line.
+void state_and_report(std::string_view input) {
+  JobFlags flags;
+  for (const std::string_view line : split(input, '\n')) {
+    const size_t equals = line.find('=');
+    // A model may be a path, and no file of this machine is to be opened.
+    if (equals != std::string_view::npos && !(line.starts_with("--model") && contains(line, "/")))
+      flags[std::string(line.substr(0, equals))] = line.substr(equals + 1);
+  }
+  Job job;
+  try {
+    state_flags(flags, job);
+  } catch (const UsageError&) {
+    return;
+  }
+  report_on(std::move(job));
+}
+
+void redact_lines(std::string_view input) {
+  Redactor redactor;
+  const std::vector<std::string_view> lines = split(input, '\n');
+  redactor.add_host(lines.front());
+  redactor.add_path(lines.back());
+  for (const std::string_view line : lines) {
+    const std::string text = shown(line, &redactor);
+    require(text == printable(text), "redaction cut a character in two");
+  }
+}
+
+}  // namespace
+
+const std::map<std::string, Target>& all_targets() {
+  static const std::map<std::string, Target> targets{
+      {"trace", file_named("rank0.json")}, {"log", file_named("train.log")},
+      {"shell", file_named("train.sh")},   {"config", file_named("config")},
+      {"python", file_named("train.py")},  {"recording", file_named("probe.json")},
+      {"archive", file_named("job.tar")},  {"flags", state_and_report},
+      {"redaction", redact_lines},         {"codec", decode_frame}};
+  return targets;
+}
+
+}  // namespace shardwise::fuzz
