@@ -27,7 +27,11 @@ test:
 	$(RUN_PYTHON) -m pytest -q
 
 test-install: deps
+	@$(MAKE) --no-print-directory all
 	scripts/test-install
+
+wheel: deps
+	scripts/make-wheel dist
 
 lab: python
 	$(RUN_PYTHON) -m lab

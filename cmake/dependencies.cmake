@@ -1,4 +1,10 @@
-# scripts/install-deps names the package behind each of these.
+# Names every missing package at once, with the command that installs them. It is only advice: CMake
+# may still find a library where that script does not look.
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/install-deps --check libraries ERROR_VARIABLE advice)
+if(advice)
+  message(WARNING "${advice}")
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)

@@ -52,7 +52,7 @@ bool is_public_path(std::string_view path) {
       R"(|etc/(?:nccl\.conf|security/limits\.conf)|(?:opt/amazon|usr/lib\w*|usr/local/cuda)(?:/.*)?)/?)"
       R"(|[\w.+]*/(?:s|it|sec|second|step|iter|node|gpu|GPU)|[\d.]+(?:/[\d.]+)+|[\d.]*/[\d.]*)"
       R"(|(?:NET|P2P|SHM|ENV|TUNER|PROFILER|COLLNET|NVLS|[A-Z\d]{1,4})(?:/(?:[A-Z\d]+|Socket|Plugin|Libfabric|direct|read))+)"
-      R"(|vpc\.amazonaws\.com/efa|nvidia\.com/\w+)");
+      R"(|n/a|vpc\.amazonaws\.com/efa|nvidia\.com/\w+)");
   return RE2::FullMatch(path, everywhere);
 }
 
@@ -98,7 +98,7 @@ void Redactor::learn_hosts(std::string_view text) {
       RE2(R"((?:--(?:master[_-]addr|rdzv[_-]endpoint|main[_-]process[_-]ip|nodelist|hosts?|exclude))"
           R"(|\s-[wH]|\bssh|Pid +\d+ on|master_addr:|main_process_ip:) +)" +
           names),
-      RE2(R"(([A-Za-z][\w.-]*)(?::\d+:\d+ \[|<\d+>| slots=))"), RE2(R"(\w@([A-Za-z][\w.-]*))")};
+      RE2(R"(([A-Za-z][\w.-]*)(?::\d+:\d+ \[|<\d\d+>| slots=))"), RE2(R"(\w@([A-Za-z][\w.-]*))")};
   for (const RE2& place : places) {
     re2::StringPiece rest(text.data(), text.size());
     for (std::string list; RE2::FindAndConsume(&rest, place, &list);) {
@@ -157,7 +157,7 @@ Redactor::Found Redactor::find_address(std::string_view text) {
       R"([\w.+-]+@[\w.-]+|(?:[[:xdigit:]]{2}:){5,}[[:xdigit:]]{2}\b|(?:[[:xdigit:]]{4}:){3,}[[:xdigit:]]{4}\b)"
       R"(|0x[[:xdigit:]]{16}\b)");
   static const RE2 version_4(R"(\d{1,3}(?:\.\d{1,3}){3}\b|\d{1,3}(?:\.\d{1,3}){1,2}\.\.\.)");
-  static const RE2 version_6(R"([[:xdigit:]]*:[[:xdigit:]:]*:[[:xdigit:].]+)");
+  static const RE2 version_6(R"([[:xdigit:]]*:[[:xdigit:]:]*:[[:xdigit:].]+\b)");
   std::string_view found = leading_match(text, version_6);
   if (!is_ip_address(found)) found = leading_match(text, mail_or_hardware);
   if (found.empty()) found = leading_match(text, version_4);
@@ -172,7 +172,10 @@ Redactor::Found Redactor::find_host(std::string_view text) {
       R"((?:[\w-]+\.)+(?:com|org|net|edu|gov|io|ai|local|internal|cluster|lan|svc|localdomain|cloud)"
       R"(|uk|de|fr|ch|cn|jp|kr|ca|it|nl|se|fi|es|au|eu))");
   std::string_view name = leading_match(text, slurm_list);
-  if (!name.empty()) return {name.size(), numbered("hosts", name)};
+  if (!name.empty()) {
+    host_shapes_.insert(shape_of(fmt::format("{}0", name.substr(0, name.find('[')))));
+    return {name.size(), numbered("hosts", name)};
+  }
   name = leading_match(text, word);
   const auto next_known = hosts_.all.lower_bound(name);
   const bool is_cut = text.substr(name.size()).starts_with(kCutMark) &&
@@ -180,7 +183,8 @@ Redactor::Found Redactor::find_host(std::string_view text) {
   const std::string_view first_label = name.substr(0, name.find('.'));
   size_t length = hosts_.longest_in(text);
   if (host_shapes_.contains(shape_of(first_label))) length = std::max(length, first_label.size());
-  if (is_cut || RE2::FullMatch(name, domain)) length = std::max(length, name.size());
+  const bool has_domain = length > 0 && length < name.size() && name[length] == '.';
+  if (is_cut || has_domain || RE2::FullMatch(name, domain)) length = std::max(length, name.size());
   if (length == 0) return {};
   return {length, numbered("host", text.substr(0, std::min(length, text.find('.'))))};
 }

@@ -14,7 +14,7 @@ struct UnpackingLimits {
   /// A file may unpack to `free_bytes`, and `expansion` more for each of its own bytes. Traces
   /// shrink 10 to 60 times, and gzip cannot pass about 1000.
   std::uint64_t free_bytes = std::uint64_t{256} << 20;
-  std::uint64_t expansion = 300;
+  std::uint64_t expansion = 200;
 };
 
 struct ContentVisitor {

@@ -60,7 +60,8 @@ struct Content : kineto::Trace {
     size_t bytes = own_file.size();
     if (!text) return bytes;
     for (const Document& document : text->documents) {
-      for (const Document::Row& row : document.rows) bytes += sizeof(row) + row.text.size();
+      bytes += document.rows.capacity() * sizeof(Document::Row);
+      for (const Document::Row& row : document.rows) bytes += row.text.size();
     }
     return bytes;
   }
@@ -89,10 +90,14 @@ Content read_text_content(const std::string& path, PeekableSource& content, bool
 }
 
 Content read_own_content(const std::string& path, PeekableSource& content) {
-  constexpr size_t kLargestOwnFile = size_t{128} << 20;
+  constexpr size_t kLargestOwnFile = size_t{64} << 20;
   size_t size = kHeadSize;
   while (size < kLargestOwnFile && content.peek(size).size() == size) size *= 2;
   Content result = unread({.path = path, .kind = "recording or probe"});
+  if (content.peek(size).size() == kLargestOwnFile) {
+    result.input.note = "at over 64 MiB it is too large for a recording or a probe result";
+    return result;
+  }
   result.own_file = content.peek(size);
   return result;
 }
@@ -166,7 +171,12 @@ std::vector<Content> read_file(const InputFile& file, int threads, ByteCounter& 
           "it holds over 512 MiB of scripts and other text, and the rest was not read");
     return file.named || useless < kMostUseless;
   };
-  visit_contents(file.path, counter, {read, fail, wants_more});
+  try {
+    visit_contents(file.path, counter, {read, fail, wants_more});
+  } catch (const std::bad_alloc&) {
+    contents.clear();
+    fail(file.path, "there is not enough memory for it");
+  }
   return contents;
 }
 

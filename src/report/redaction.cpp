@@ -35,8 +35,12 @@ void add_private_names(const Job& job, Redactor& redactor) {
   for (const Timeline& timeline : job.timelines) redactor.add_host(timeline.host);
   for (const NcclHost& host : job.nccl_hosts) redactor.add_host(host.name);
   for (const SurveyedHost& host : hardware.surveys) redactor.add_host(host.name);
-  for (const RdmaPort& port : hardware.ports) redactor.add_host(port.host);
-  for (const NetworkInterface& each : hardware.interfaces) redactor.add_host(each.host);
+  // A listing's host may be a guess from its file's name, which is often a plain word.
+  const auto add_guess = [&](const std::string& host) {
+    if (std::ranges::any_of(host, is_digit)) redactor.add_host(host);
+  };
+  for (const RdmaPort& port : hardware.ports) add_guess(port.host);
+  for (const NetworkInterface& each : hardware.interfaces) add_guess(each.host);
   for (const CollectiveBenchmark& run : hardware.benchmarks) {
     for (const std::string& host : run.hosts) redactor.add_host(host);
   }

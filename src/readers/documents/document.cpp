@@ -147,7 +147,7 @@ std::vector<Document> split_documents(TextFacts& facts) {
   DocumentSplitter splitter(facts);
   for (const KeptLine& line : facts.lines)
     splitter.add(line, strips_prefix || line.raw.starts_with("> "));
-  facts.lines = {};
+  facts.lines = std::vector<KeptLine>();  // Assigning {} would keep the memory.
   return splitter.take();
 }
 

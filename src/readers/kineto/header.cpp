@@ -49,7 +49,7 @@ void read_distributed_info(const Node& info, Header& header) {
                        .size = count_of(entry["pg_size"], 1).value_or(0)};
     group.ranks = parse_rank_list(text_of(entry["ranks"]), group.size);
     if (group.size == 0) group.size = static_cast<int>(group.ranks.size());
-    header.groups.push_back(std::make_shared<const ProcessGroup>(std::move(group)));
+    header.groups.push_back(header.members->keep(std::move(group)));
   }
 }
 

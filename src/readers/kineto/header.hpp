@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "job/timeline.hpp"
+#include "readers/kineto/member_count.hpp"
 
 namespace shardwise::kineto {
 
@@ -17,6 +18,8 @@ struct Header {
   std::string nccl_version;
   std::string host;
   Nanos base_time = 0;
+  /// Shared by the documents of a file.
+  std::shared_ptr<MemberCount> members = std::make_shared<MemberCount>();
   std::vector<GroupPointer> groups;  ///< only those that this rank belongs to
 
   int visible_gpus = 0;

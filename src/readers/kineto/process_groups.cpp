@@ -23,7 +23,7 @@ int size_from_shapes(const DraftCollective& draft) {
 class GroupResolver {
  public:
   GroupResolver(const Names& names, const Header& header, std::optional<int> rank)
-      : names_(names), world_size_(header.world_size.value_or(0)) {
+      : names_(names), members_(*header.members), world_size_(header.world_size.value_or(0)) {
     for (const GroupPointer& group : header.groups) {
       const bool is_ours = !rank || group->ranks.empty() ||
                            std::binary_search(group->ranks.begin(), group->ranks.end(), *rank);
@@ -51,7 +51,7 @@ class GroupResolver {
       group.ranks = strided_ranks(details.first_rank, stride, group.size);
     }
     if (!group.ranks.empty()) group.size = static_cast<int>(group.ranks.size());
-    return known = std::make_shared<const ProcessGroup>(std::move(group));
+    return known = members_.keep(std::move(group));
   }
 
   /// The one group of `size` ranks, where zero stands for any size above one. Among several, the
@@ -76,7 +76,7 @@ class GroupResolver {
     }
     if (group.size == world_size_) group.ranks = strided_ranks(0, 1, world_size_);
     group.inferred = true;
-    return known->second = std::make_shared<const ProcessGroup>(std::move(group));
+    return known->second = members_.keep(std::move(group));
   }
 
   int world_size() const { return world_size_; }
@@ -89,6 +89,7 @@ class GroupResolver {
   }
 
   const Names& names_;
+  MemberCount& members_;
   int world_size_;
   std::vector<GroupPointer> listed_;
   std::map<std::tuple<std::uint32_t, std::uint32_t, int, int, int>, GroupPointer> stated_;

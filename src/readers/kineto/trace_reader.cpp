@@ -28,6 +28,11 @@ class TraceAssembler {
     trace_.input.repaired_records += batch.repaired;
     trace_.input.skipped_records += batch.skipped;
     for (auto& [rank, events] : batch.events) events_[rank].absorb(events);
+    // A rank costs some kilobytes, however few its events.
+    constexpr size_t kMostRanksInAFile = 16'384;
+    if (events_.size() + std::max(trace_.headers.size(), trace_.timelines.size()) >
+        kMostRanksInAFile)
+      throw InputError(fmt::format("it holds over {} ranks or captures", kMostRanksInAFile));
     if (!batch.trailer) return;
     const std::optional<std::string_view> rest = header_.read_end(*batch.trailer);
     is_cut_short_ |= !rest && !is_bare_array_;
@@ -97,7 +102,7 @@ class TraceAssembler {
     });
     std::move(timelines.begin(), timelines.end(), std::back_inserter(trace_.timelines));
     has_damaged_header_ |= header_.damaged;
-    trace_.headers.push_back(std::exchange(header_, {}));
+    trace_.headers.push_back(std::exchange(header_, {.members = header_.members}));
     events_.clear();
   }
 

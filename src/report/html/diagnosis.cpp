@@ -9,6 +9,16 @@ namespace shardwise {
 namespace html {
 namespace {
 
+/// Only a plain word gets a capital: the name of a tool or a setting must stay as it is typed.
+std::string as_headline(std::string text) {
+  if (is_any(text.substr(0, text.find(' ')),
+             {"the", "a", "an", "one", "every", "each", "all", "no", "only", "this", "rank",
+              "ranks", "weights", "gradients", "traffic", "collectives", "matrix", "attention",
+              "communication"}))
+    text[0] = static_cast<char>(text[0] - 'a' + 'A');
+  return text;
+}
+
 class DiagnosisWriter {
  public:
   DiagnosisWriter(const Report& report, Redactor* redactor)
@@ -82,7 +92,7 @@ class DiagnosisWriter {
         "<span class=\"caption\">{2}</span>{3}</div>\n<h3>{4}</h3>\n",
         name_of(finding.severity), finding.rule,
         finding.caused_by.empty() ? "" : "a symptom of " + finding.caused_by, link_to_proof(index),
-        page_.escaped(finding.summary)));
+        page_.escaped(as_headline(finding.summary))));
     page_.paragraph(describe_cost(finding, report_), "cost");
     action("confirm", "Confirm", finding.confirm);
     action("fix", "Fix", finding.fix);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "analysis/breakdown.hpp"
 
@@ -68,8 +69,10 @@ Lane call_lane(const RankAnalysis& rank, Interval window) {
   Lane all;
   for (const CollectiveAnalysis& entry : rank.collectives) {
     const Collective& call = *entry.collective;
-    all.push_back({{call.span.start, entry.run().start}, kind_of_call(call.op, true)});
-    all.push_back({entry.run(), kind_of_call(call.op, false)});
+    all.push_back({{call.span.start, entry.run().start}, kind_of_call(call.op, Part::kPeerWait)});
+    all.push_back(
+        {entry.run(), kind_of_call(call.op, entry.match == Match::kAllRanks ? Part::kTransfer
+                                                                            : Part::kUnsplit)});
   }
   sort_by_time(all);
   Lane lane;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -9,13 +10,18 @@
 namespace shardwise::html {
 
 /// As in assets/lanes.js. The first kinds are the parts of a step.
-inline constexpr int kKinds = 32;
+inline constexpr int kKinds = 64;
 inline constexpr int kNothing = kKinds - 1;
 
-constexpr int kind_of_call(CollectiveOp op, bool is_waiting) {
-  return static_cast<int>(Part::kCount) + 2 * static_cast<int>(op) + (is_waiting ? 1 : 0);
+/// Then, for each operation, one kind for each of these.
+inline constexpr Part kCallStates[] = {Part::kTransfer, Part::kUnsplit, Part::kPeerWait};
+
+constexpr int kind_of_call(CollectiveOp op, Part state) {
+  const auto index = std::ranges::find(kCallStates, state) - kCallStates;
+  return static_cast<int>(Part::kCount) +
+         static_cast<int>(std::ssize(kCallStates) * static_cast<int>(op) + index);
 }
-static_assert(kind_of_call(CollectiveOp::kCount, false) <= kNothing);
+static_assert(kind_of_call(CollectiveOp::kCount, Part::kTransfer) <= kNothing);
 
 struct Stretch {
   Interval span;

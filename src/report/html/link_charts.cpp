@@ -93,8 +93,8 @@ Chart bandwidth_chart(const Report& report, bool between_nodes) {
   std::string caption = "Small messages are bound by latency, so judge a link by the largest.";
   if (curves.size() > benchmarked) {
     caption +=
-        " Traced calls are medians. They are lower bounds, since calls can share the link, "
-        "and without every rank's trace they include waiting.";
+        " Traced calls are rough: they can share the link, and without every rank's trace they "
+        "include waiting.";
   }
   if (between_nodes && !port_capacity(*report.job) && !report.pace.nominal_rate)
     caption += " The input does not state what the link could carry: --inter-node RATE adds that.";

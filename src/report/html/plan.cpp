@@ -105,8 +105,6 @@ void write_model(const predict::Plan& plan, Page& page) {
       share_chart("Where a step goes", plan_wording::shares_of(plan.current.time), "seconds", 1));
   page.chart(share_chart("Peak memory of a GPU", plan_wording::shares_of(plan.current.memory),
                          "gibibytes", kBytesPerGibibyte));
-  page.table(plan_wording::time_table(plan), false);
-  page.table(plan_wording::memory_table(plan), false);
   page.section("scaling", "Network and scaling");
   page.paragraph(plan_wording::network(plan));
   page.paragraph(plan_wording::scaling(plan));

@@ -138,10 +138,9 @@ class TimelineWriter {
     Json all = part_legend();
     for (const CollectiveOp op : all_of_enum<CollectiveOp>()) {
       const std::string_view name = op == CollectiveOp::kUnknown ? "a collective" : name_of(op);
-      all.push_back(
-          {{"name", fmt::format("{} runs", name)}, {"colour", static_cast<int>(Part::kTransfer)}});
-      all.push_back({{"name", fmt::format("{} waits for a rank", name)},
-                     {"colour", static_cast<int>(Part::kPeerWait)}});
+      for (const Part state : kCallStates)
+        all.push_back({{"name", fmt::format("{}: {}", name, label_of(state))},
+                       {"colour", static_cast<int>(state)}});
     }
     return all;
   }

@@ -1,7 +1,7 @@
 // A lane of the timeline. It is stored as one number for each stretch, length * KINDS + kind, and
-// the stretches follow one another from time zero. html/timeline.cpp writes them.
+// the stretches follow one another from time zero. html/lanes.cpp writes them.
 
-const KINDS = 32;
+const KINDS = 64;
 const NOTHING = KINDS - 1;
 
 class Lane {

@@ -50,6 +50,20 @@ function drawPlot(figure, { x, y, series, references }) {
         text: `${point[2] ?? name}\n${x.name}: ${format(point[0], x.unit)}\n${y.name}: ${format(point[1], y.unit)}`,
       }));
     });
+    // Points that have their own text are named in place, where there is room.
+    const taken = [...marks];
+    series.flatMap((each) => each.points).forEach(([, , name], i) => {
+      if (!name) return;
+      const length = CHARACTER_WIDTH * name.length;
+      const overlaps = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+      const box = [marks[i].x + 15, marks[i].x - 5 - length]
+        .map((start) => ({ x: start, y: marks[i].y - 1, width: length, height: 12 }))
+        .find((each) => each.x > left && each.x + length < right && !taken.some((other) => overlaps(each, other)));
+      if (!box) return;
+      taken.push(box);
+      const isAfter = box.x > marks[i].x;
+      shapes.push(label(isAfter ? box.x : box.x + length, box.y + 6, name, isAfter ? "start" : "end", "halo"));
+    });
     references.forEach(({ axis, value, name }, i) => {
       const text = `${name}: ${format(value, (axis === "x" ? x : y).unit)}`;
       if (axis === "x") {
@@ -65,5 +79,5 @@ function drawPlot(figure, { x, y, series, references }) {
     });
     return { height: bottom + 44, shapes, marks };
   });
-  stage.after(legend(series.map((each, index) => [seriesMark(index), each.name])));
+  if (series.length > 1 || x.unit === "bytes") stage.after(legend(series.map((each, index) => [seriesMark(index), each.name])));
 }

@@ -22,7 +22,7 @@ function drawStack(figure, { unit, parts, rows }) {
   function asBars(width) {
     const pitch = rows.length > 8 ? 22 : 32;
     const names = rows.map((row) => shortened((row.flagged ? "▶ " : "") + row.label, Math.floor(width / 22)));
-    const left = names[0] ? CHARACTER_WIDTH * largest(names.map((name) => name.length)) + 12 : 0;
+    const left = names[0] ? CHARACTER_WIDTH * largest(names.map((name) => name.length)) + 22 : 0;
     const scale = (width - left - 62) / (largest(totals) || 1);
     const marks = rows.map((row, i) =>
       ({ x: left, y: i * pitch + 3, width: totals[i] * scale, height: pitch - 6, text: describe(row) }));

@@ -4,14 +4,14 @@
 
 class Timeline {
   static AXIS = 38;
-  static CLOSE_UP = 30;
+  static CLOSE_UP = 36;
 
   constructor(figure, data) {
     Object.assign(this, data, { figure, from: 0, to: data.seconds, place: null });
     this.rows = data.rows.map((row) =>
       ({ ...row, work: new Lane(row.work, data.tick), calls: new Lane(row.calls, data.tick) }));
     this.chosen = Math.max(this.rows.findIndex((row) => row.flagged), 0);
-    this.pitch = clamp(Math.floor(520 / this.rows.length), 1, 34);
+    this.pitch = clamp(Math.floor(520 / this.rows.length), 1, 40);
     this.isDense = this.pitch < 14;  // then the chosen rank is repeated below, at full height
     this.canvas = html("canvas", { "aria-hidden": "true" });
     this.tip = html("div", { class: "tip" });
@@ -151,9 +151,9 @@ class Timeline {
     sheet.getContext("2d").putImageData(image, 0, 0);
     const copy = (lane, y, height) => pen.drawImage(sheet, 0, lane, width, 1, this.left, y, width, height);
     const inFull = (row, y, height) => {
-      const thin = Math.round(height / 6);
-      copy(2 * row, y + 2, height - 2 * thin - 1);
-      copy(2 * row + 1, y + height - 2 * thin + 2, thin);
+      const thin = Math.round(height / 8);
+      copy(2 * row, y + 2, height - 3 * thin - 1);
+      copy(2 * row + 1, y + height - 3 * thin + 3, thin);
     };
     this.rows.forEach((_, i) => (this.isDense ? copy(2 * i, this.yOf(i), this.pitch) : inFull(i, this.yOf(i), this.pitch)));
     if (this.isDense) inFull(this.chosen, this.yOf(this.rows.length) + 12, Timeline.CLOSE_UP);
@@ -166,7 +166,7 @@ class Timeline {
     };
     const every = this.isDense ? 2 ** Math.ceil(Math.log2(24 / this.pitch)) : 1;
     this.rows.forEach((row, i) => {
-      const y = this.yOf(i) + (this.isDense ? this.pitch / 2 : this.pitch * 0.4);
+      const y = this.yOf(i) + (this.isDense ? this.pitch / 2 : this.pitch * 0.35);
       if (i % every === 0) write(row.label, y, i === this.chosen);
       if (i !== this.chosen && !row.flagged) return;
       pen.fillStyle = this.ink(i === this.chosen ? "--ink" : "--cause");
