@@ -157,6 +157,8 @@ def fuzz(name: str, seconds: int) -> bool:
         "-timeout=20",
         "-rss_limit_mb=2048",
     ]
+    # With this much code, the entropic schedule's bookkeeping would take most of the time.
+    limits += ["-entropic=0", "-len_control=0"]
     with (work / "log").open("w") as log:
         status = subprocess.call(
             [BUILD / "shardwise_fuzzer", *limits, "-dict=dictionary", "corpus"],

@@ -74,7 +74,7 @@ size_t Redactor::Names::longest_in(std::string_view text) const {
 
 void Redactor::add_host(std::string_view name) {
   if (is_anonymous_host(name)) return;
-  hosts_.add(name);
+  hosts_.add(safe_to_show(name));
   if (std::ranges::any_of(name, is_digit)) host_shapes_.insert(shape_of(name));
   if (const size_t dot = name.find('.'); dot != std::string_view::npos)
     add_host(name.substr(0, dot));

@@ -14,6 +14,12 @@
 namespace shardwise {
 namespace {
 
+/// No InputError, after which a reader would go on to use the gigabyte that it has read.
+class Bomb : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 class Unpacker {
  public:
   Unpacker(FileSource& file, const ContentVisitor& visitor, const UnpackingLimits& limits)
@@ -42,6 +48,8 @@ class Unpacker {
       }
     } catch (const InputError& error) {
       visitor_.on_failure(path, error.what());
+    } catch (const Bomb& error) {
+      visitor_.on_failure(path, error.what());
     }
   }
 
@@ -68,7 +76,7 @@ class Unpacker {
   void check_expansion(std::uint64_t unpacked) {
     if (unpacked <= limits_.free_bytes + limits_.expansion * file_.consumed()) return;
     has_given_up_ = true;
-    throw InputError(
+    throw Bomb(
         fmt::format("it unpacks to over {} times its size, as a decompression bomb does; if it is "
                     "none, unpack it first",
                     limits_.expansion));

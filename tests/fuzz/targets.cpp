@@ -22,8 +22,13 @@ void require(bool holds, const char* what) {
   if (!holds) throw std::logic_error(what);
 }
 
-/// What a reader lets through reaches the cost model, the rules and every format.
-void report_on(Job job) {
+/// What a reader lets through reaches the rules. The planner and the formats take far longer than
+/// any reader, so only one input in four goes on to them.
+void report_on(Job job, std::string_view input) {
+  if (input.size() % 4 != 0) {
+    diagnose(std::move(job));
+    return;
+  }
   if (const auto workload = predict::workload_from(job)) {
     if (const auto plan = predict::make_plan(*workload)) {
       render_plan_text(*plan, {.details = true});
@@ -50,7 +55,7 @@ Target file_named(const std::string& name) {
     ReadProgress progress;
     read_inputs({folder / name}, 1, progress, job);
     std::filesystem::remove_all(folder);
-    report_on(std::move(job));
+    report_on(std::move(job), input);
   };
 }
 
@@ -69,7 +74,7 @@ void state_and_report(std::string_view input) {
   } catch (const UsageError&) {
     return;
   }
-  report_on(std::move(job));
+  report_on(std::move(job), input);
 }
 
 void redact_lines(std::string_view input) {
