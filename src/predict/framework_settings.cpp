@@ -4,6 +4,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/enum_array.hpp"
 #include "predict/catalogue_file.hpp"

@@ -1,6 +1,7 @@
 #include "predict/gpus.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/secrets.hpp"
 #include "base/text.hpp"

@@ -1,6 +1,7 @@
 #include "report/plan_wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/enum_array.hpp"
 #include "base/text.hpp"

@@ -1,6 +1,7 @@
 #include "readers/joining/text_input.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "readers/joining/job_files.hpp"
 #include "readers/joining/logged_runs.hpp"

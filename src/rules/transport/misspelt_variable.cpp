@@ -10,6 +10,8 @@ namespace {
 
 std::vector<std::string_view> known_nccl_names() {
   static constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
+#include <fmt/ranges.h>
+
 #include "nccl_variables.inc"
   };
   std::vector<std::string_view> names;
