@@ -75,17 +75,18 @@ size_t Redactor::Names::longest_in(std::string_view text) const {
 void Redactor::add_host(std::string_view name) {
   if (is_anonymous_host(name)) return;
   hosts_.add(safe_to_show(name));
-  if (std::ranges::any_of(name, is_digit)) host_shapes_.insert(shape_of(name));
+  // One letter and a number is as likely a GPU.
+  if (std::ranges::any_of(name, is_digit) && shape_of(name).size() > 2)
+    host_shapes_.insert(shape_of(name));
   if (const size_t dot = name.find('.'); dot != std::string_view::npos)
     add_host(name.substr(0, dot));
 }
 
-void Redactor::add_path(std::string_view path) {
-  // As it will be shown. A short plain word, such as "out", may stand in our own sentences.
+void Redactor::add_path(std::string_view path, bool is_private) {
+  // As it will be shown.
   const std::string whole = safe_to_show(path);
   for (const std::string& name : {whole, whole.substr(whole.find_last_of("/!") + 1)}) {
-    if (name.size() > 8 || (name.size() > 2 && !std::ranges::all_of(name, is_in_word)))
-      paths_.add(name);
+    if (name.size() > 2 && (is_private || contains_any(name, {".", "/"}))) paths_.add(name);
   }
 }
 

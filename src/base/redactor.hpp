@@ -13,8 +13,9 @@ namespace shardwise {
 class Redactor {
  public:
   void add_host(std::string_view name);
-  /// Needed for a path that has spaces, and for its last component alone.
-  void add_path(std::string_view path);
+  /// Needed for a path that has spaces, and for its last component alone. Without a dot that may be
+  /// a word of our own, as a folder "torchtitan" is, so it stays unless `is_private`.
+  void add_path(std::string_view path, bool is_private = false);
 
   /// Also learns from `text`, so a report that is made twice hides more the second time.
   std::string redact(std::string_view text);

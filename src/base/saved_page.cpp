@@ -1,13 +1,31 @@
 #include "base/saved_page.hpp"
 
-#include <algorithm>
+#include <map>
+#include <utility>
 
 #include <re2/re2.h>
+
+#include "base/text.hpp"
 
 namespace shardwise {
 namespace {
 
-/// Drops tags and resolves the references that a browser writes.
+/// Only those of ASCII and of the no-break space: no reader looks for any other.
+std::string resolved(const std::string& reference) {
+  static const std::map<std::string, char> named{{"&lt;", '<'},    {"&gt;", '>'},
+                                                 {"&amp;", '&'},   {"&quot;", '"'},
+                                                 {"&apos;", '\''}, {"&nbsp;", ' '}};
+  static const RE2 decimal("&#([0-9]+);");
+  static const RE2 hexadecimal("&#[xX]([[:xdigit:]]+);");
+  if (const auto found = named.find(reference); found != named.end()) return {found->second};
+  int code = 0;
+  if (!RE2::FullMatch(reference, decimal, &code))
+    RE2::FullMatch(reference, hexadecimal, RE2::Hex(&code));
+  if (code == 0xA0) code = ' ';
+  return code > 0 && code < 0x80 ? std::string{static_cast<char>(code)} : reference;
+}
+
+/// Drops tags and resolves references.
 class PageText final : public ByteSource {
  public:
   explicit PageText(ByteSource& inner) : inner_(inner) {}
@@ -15,8 +33,9 @@ class PageText final : public ByteSource {
   size_t read(std::span<char> buffer) override {
     while (text_.empty()) {
       const size_t size = inner_.read(buffer);
-      if (size == 0) return 0;
       for (const char c : buffer.first(size)) take(c);
+      if (size == 0) text_ = std::exchange(markup_, "");
+      if (size == 0 && text_.empty()) return 0;
     }
     const size_t size = text_.copy(buffer.data(), buffer.size());
     text_.erase(0, size);
@@ -25,28 +44,24 @@ class PageText final : public ByteSource {
 
  private:
   void take(char c) {
-    constexpr std::pair<std::string_view, char> kReferences[] = {{"&lt;", '<'},   {"&gt;", '>'},
-                                                                 {"&amp;", '&'},  {"&quot;", '"'},
-                                                                 {"&#39;", '\''}, {"&nbsp;", ' '}};
-    if (is_in_tag_ || c == '<') {
-      is_in_tag_ = c != '>';
-      return;
+    constexpr size_t kLongestReference = 10;
+    if (markup_.starts_with('<')) {
+      if (c != '>' && markup_.size() < kLongestReference) markup_ += c;
+      if (c == '>' && lower_case(std::exchange(markup_, "")).starts_with("<br")) text_ += '\n';
+    } else if (c == '<' || c == '&') {
+      text_ += std::exchange(markup_, std::string(1, c));
+    } else if (markup_.empty()) {
+      text_ += c;
+    } else {
+      markup_ += c;
+      if (c == ';' || markup_.size() > kLongestReference)
+        text_ += resolved(std::exchange(markup_, ""));
     }
-    pending_ += c;
-    const auto* const found = std::ranges::find_if(
-        kReferences, [&](const auto& reference) { return reference.first.starts_with(pending_); });
-    if (found != std::end(kReferences)) {
-      if (found->first != pending_) return;
-      pending_.assign(1, found->second);
-    }
-    text_ += pending_;
-    pending_.clear();
   }
 
   ByteSource& inner_;
   std::string text_;
-  std::string pending_;  ///< what may yet become a reference
-  bool is_in_tag_ = false;
+  std::string markup_;  ///< the start of a tag, or what may yet become a reference
 };
 
 }  // namespace

@@ -225,9 +225,9 @@ int run_command_line(std::vector<std::string> arguments, Console console) {
     if (!arguments.empty()) reject_unknown_command(app, first);
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
-    const OutputOptions& output = plan->parsed() ? plan_options.output : options.output;
+    OutputOptions& output = plan->parsed() ? plan_options.output : options.output;
     if (output.redacts) console.redactor = &redactor;
-    check_html_target(output.html);
+    settle_html_target(output.html, plan->parsed() ? plan_options.paths : options.paths);
     if (diagnose->parsed()) return run_diagnose(options, console);
     if (compare->parsed()) return run_compare(options, console);
     if (plan->parsed()) return run_plan(plan_options, console);

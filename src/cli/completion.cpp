@@ -5,6 +5,7 @@
 #include "base/enum_array.hpp"
 #include "base/text.hpp"
 #include "predict/gpus.hpp"
+#include "predict/models.hpp"
 #include "rules/catalogue.hpp"
 
 namespace shardwise {
@@ -34,6 +35,9 @@ Words values_of(const CLI::Option& option) {
   }
   if (name == "--gpu") {
     for (const predict::Gpu& gpu : predict::known_gpus()) values.emplace_back(gpu.name);
+  }
+  if (name == "--model") {
+    for (const predict::Model& model : predict::known_models()) values.push_back(model.name);
   }
   if (type == "DTYPE") return {"bf16", "fp16", "fp32"};
   if (name == "--network") return names_in<Network>();

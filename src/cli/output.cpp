@@ -1,9 +1,10 @@
 #include "cli/output.hpp"
 
-#include <filesystem>
 #include <fstream>
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/output_file.hpp"
@@ -12,19 +13,41 @@
 
 namespace shardwise {
 
-void check_html_target(const std::string& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored))
-    throw UsageError(fmt::format("--html: {} is a folder; name the file to write", path));
-  if (!std::filesystem::is_regular_file(path, ignored) || path.ends_with(".html") ||
-      path.starts_with("/dev/"))
+namespace {
+
+bool is_same_file(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+bool is_page(const std::string& path) {
+  constexpr std::string_view kStart = "<!doctype html>";
+  std::string head(kStart.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
+  return path.ends_with(".html") || lower_case(head) == kStart;
+}
+
+}  // namespace
+
+void settle_html_target(std::string& path, const std::vector<std::string>& inputs) {
+  const auto refuse = [&](std::string_view why) {
+    throw UsageError(fmt::format("--html: {} {}", path, why));
+  };
+  struct stat target {};
+  struct stat other {};
+  const bool exists = path != "-" && stat(path.c_str(), &target) == 0;
+  if (path.starts_with("--") || path.ends_with('/') || S_ISDIR(target.st_mode))
+    refuse("is no file's name; name the page to write");
+  if (!exists) return;
+  if (path != "/dev/null" && fstat(STDOUT_FILENO, &other) == 0 && is_same_file(target, other)) {
+    path = "-";
     return;
-  std::string head(15, '\0');
-  std::ifstream file(path, std::ios::binary);
-  if (file.read(head.data(), std::ssize(head)).gcount() > 0 &&
-      lower_case(head) != "<!doctype html>")
-    throw UsageError(
-        fmt::format("--html: {} exists and is no HTML page, so it is not overwritten", path));
+  }
+  for (const std::string& input : inputs) {
+    if (stat(input.c_str(), &other) == 0 && is_same_file(target, other))
+      refuse("is an input, so it is not overwritten");
+  }
+  if (S_ISREG(target.st_mode) && target.st_size > 0 && !is_page(path))
+    refuse("exists and is no HTML page, so it is not overwritten");
 }
 
 void deliver(const Renderers& result, const OutputOptions& options, const Console& console) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "cli/console.hpp"
 #include "report/formats.hpp"
@@ -24,9 +25,9 @@ struct Renderers {
   std::function<std::string(Redactor*)> html;
 };
 
-/// Throws UsageError where `--html` names a file that is no HTML page, as it does when the shell
-/// expands "--html *.log".
-void check_html_target(const std::string& path);
+/// Throws UsageError where `--html` would destroy a file, as it does when the shell expands
+/// "--html *.log". Standard output under another name becomes "-".
+void settle_html_target(std::string& path, const std::vector<std::string>& inputs);
 
 /// Prints the result, and then writes its page. Throws UsageError where that fails.
 void deliver(const Renderers& result, const OutputOptions& options, const Console& console);

@@ -31,7 +31,7 @@ int run_probe(const host::Machine& machine, const std::string& folder,
   state_flags(options.flags, job);
   const HostSurvey survey = host::survey(machine);
   const std::string result = probe_result_of(survey);
-  std::string path = "this machine";
+  std::string path(kThisMachine);
   if (!folder.empty()) {
     std::string name = survey.name;
     std::replace_if(

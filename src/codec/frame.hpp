@@ -55,8 +55,6 @@ class FrameWriter {
   }
 
   size_t size() const { return size_; }
-  /// Drops all but the first `size` bytes.
-  void rewind(size_t size) { size_ = size; }
 
  private:
   MutableBytes out_;

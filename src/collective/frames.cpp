@@ -115,15 +115,15 @@ std::optional<Bytes> FrameCoder::write_quantised(const FrameAddress& address, co
   if (!size) return {};
   // The sender never has the decoded values, so this checksum is of their codes.
   return seal({.address = address,
-               .coding = width == codec::Width::kInt8 ? Coding::kInt8 : Coding::kInt4,
+               .coding = kQuantisedCodings.at(static_cast<size_t>(width)),
                .values_check = codec::checksum(payload.first(*size))},
               *size, room);
 }
 
 void FrameCoder::read_quantised(const Frame& frame, std::span<float> values) {
   verify(frame, frame.payload);
-  const auto width =
-      frame.header.coding == Coding::kInt8 ? codec::Width::kInt8 : codec::Width::kInt4;
+  const auto width = static_cast<codec::Width>(
+      std::ranges::find(kQuantisedCodings, frame.header.coding) - kQuantisedCodings.begin());
   try {
     quantiser_.dequantise(width, frame.payload, values);
   } catch (const codec::CorruptFrame& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -13,6 +14,9 @@ namespace shardwise::collective {
 
 enum class Operation : std::uint8_t { kAllGather, kReduceScatter, kAllReduce };
 enum class Coding : std::uint8_t { kRaw, kEntropy, kUnchanged, kDelta, kInt8, kInt4 };
+
+/// In the order of `codec::Width`.
+inline constexpr std::array kQuantisedCodings{Coding::kInt8, Coding::kInt4};
 
 inline constexpr std::int32_t kNoSlot = -1;
 
@@ -54,9 +58,7 @@ struct Frame {
   FrameHeader header;
   Bytes payload;
 
-  bool is_quantised() const {
-    return header.coding == Coding::kInt8 || header.coding == Coding::kInt4;
-  }
+  bool is_quantised() const { return std::ranges::count(kQuantisedCodings, header.coding) > 0; }
 };
 
 size_t frame_room(Element element, size_t count);

@@ -16,6 +16,9 @@
 
 namespace shardwise {
 
+/// The path of a probe's result that was not stored.
+inline constexpr std::string_view kThisMachine = "this machine";
+
 enum class InputStatus : std::uint8_t { kRead, kPartial, kSkipped };
 
 /// What became of one file, or of one member of an archive.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 
@@ -27,8 +28,6 @@ double likeness(std::string a, std::string b) {
 
 std::vector<CatalogueRow> catalogue_rows(std::string_view stem) {
   static constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
-#include <fmt/ranges.h>
-
 #include "catalogues.inc"
   };
   std::vector<CatalogueRow> rows;

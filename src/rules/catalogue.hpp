@@ -21,6 +21,8 @@ struct Rule {
   bool is_about_nccl = false;  ///< and so says nothing of a run that the traces show on CPU
   /// The part of a step that grows, to which the HTML report's timeline leads.
   std::optional<Part> shows_in;
+  /// A stated finding otherwise becomes a note where GPU traces show no such cost.
+  bool outlives_traces = false;
 };
 
 /// In the order in which they run: a rule comes after those whose findings it consults.

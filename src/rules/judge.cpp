@@ -73,7 +73,7 @@ std::optional<Finding> apply_rule(const Rule& rule, const RuleContext& context) 
     return stated;
   if (!traced) {
     const bool is_refuted =
-        has_traces && context.has_timed_traces() && context.on_gpu() && rule.id != "straggler";
+        has_traces && context.has_timed_traces() && context.on_gpu() && !rule.outlives_traces;
     if (stated && stated->is_serious() && is_refuted) {
       stated->severity = Severity::kNote;
       stated->summary += "; but the traces show no such cost";

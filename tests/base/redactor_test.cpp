@@ -56,11 +56,13 @@ TEST(Redactor, LeavesWhatADiagnosisNeeds) {
   Redactor redactor;
   redactor.add_host("localhost");
   redactor.add_host("node");
+  redactor.add_host("h1");
+  redactor.add_path("runs/torchtitan");
   for (const char* text :
        {"NET/IB/0/GDRDMA and P2P/IPC/read at 12.5 GB/s, 3/100 [00:41<22:10, 8.2s/it]",
         "NCCL 2.21.5+cuda12.4 on one node at 127.0.0.1, localhost, at 12:30:45",
         "mlx5_0:1 in /sys/class/infiniband, /dev/shm and /etc/nccl.conf.",
-        "aten::add, c10d::allreduce_ and torch.distributed.fsdp"}) {
+        "torchtitan on NVIDIA H100", "aten::add, c10d::allreduce_ and torch.distributed.fsdp"}) {
     EXPECT_EQ(redactor.redact(text), text);
   }
 }

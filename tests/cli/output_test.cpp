@@ -37,8 +37,11 @@ TEST(HtmlFlag, EveryReportWritesAPageBesideItsOutput) {
 TEST(HtmlFlag, ALogIsNotOverwrittenAndAFailureIsNamed) {
   const Scratch scratch;
   const std::string log = scratch.write("a.log", "precious");
-  for (const std::string& target : {log, scratch.path(), log + "/page.html"}) {
-    const Outcome outcome = run_shardwise({"diagnose", titan(), "--html", target});
+  const std::string input = scratch.write("saved.html", "NCCL_IB_DISABLE=1\n");
+  for (const std::string& target :
+       {log, input, "/dev/.." + log, scratch.path(), scratch.path() + "/new/", log + "/page.html",
+        std::string("--redact")}) {
+    const Outcome outcome = run_shardwise({"diagnose", input, "--html", target});
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.err, HasSubstr(target));
   }

@@ -5,6 +5,8 @@ import io
 import json
 import os
 import resource
+import subprocess
+import sys
 import tarfile
 import zipfile
 
@@ -130,6 +132,14 @@ def test_links_that_lead_in_circles_and_a_pipe_are_passed(tmp_path, shardwise_co
     result = shardwise_command("diagnose", ".", preexec_fn=caps)
     assert "ib-disabled" in result.stdout
     assert "too many levels of symbolic links" in result.stderr
+
+
+def test_a_page_for_standard_output_is_appended_where_that_is(tmp_path):
+    (tmp_path / "out").write_text("earlier\n")
+    with (tmp_path / "out").open("a") as out:
+        command = ["plan", "--model=1B", "--gpu=h200", "--html=/dev/stdout"]
+        subprocess.run([sys.executable, "-m", "shardwise", *command], stdout=out, check=True)
+    assert (tmp_path / "out").read_text().startswith("earlier\n<!doctype html>")
 
 
 def test_a_page_that_cannot_be_finished_leaves_the_old_one(tmp_path, shardwise_command):

@@ -63,6 +63,12 @@ TEST(Invariance, TheOrderOfFiles) {
   }
 }
 
+TEST(Invariance, AProbeResultThatWasPasted) {
+  const std::string probe = content_of(in_repository("tests/recordings/version-1/probe.json"));
+  EXPECT_EQ(answer_of(diagnose_files({{"pasted", "Here it is:\n```json\n" + probe + "```\n"}})),
+            answer_of(diagnose_files({{"probe", probe}})));
+}
+
 TEST(Invariance, WhereABlockOfALogEnds) {
   std::mt19937 random(2);
   const std::string log = replaced(replaced(nccl_log(on_sockets()) + trainer_bar(30), "\n", "\r\n"),
@@ -113,7 +119,12 @@ TEST(Invariance, HowWindowsEditorsAndBrowsersSaveAFile) {
          return fmt::format(
              "<!-- saved from url=(0004)file -->\n<html><head></head><body><pre style=\"a: "
              "b\">{}</pre></body></html>",
-             with_all(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}}));
+             with_all(text, {{"&", "&amp;"},
+                             {"<", "&lt;"},
+                             {">", "&gt;"},
+                             {"'", "&#x27;"},
+                             {"\"", "&#34;"},
+                             {"\n", "<br/>"}}));
        }}};
   for (const NamedFiles& clean : text_jobs()) {
     const nlohmann::json expected = answer_of(diagnose_files(clean));

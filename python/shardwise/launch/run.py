@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from shardwise.launch.options import RunOptions
+from shardwise.layer import MODES
 
 _EXAMPLES = """examples:
   torchrun --nproc-per-node 8 -m shardwise run --record out train.py --lr 3e-4
@@ -69,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--record-ranks", metavar="LIST", type=_ranges, help="such as 0,8-11 (default: all)")
     add(
         "--compress",
-        choices=["lossless", "int8", "int4"],
+        choices=MODES,
         help="send fewer bytes between nodes; int8 and int4 change the numerics of gradients",
     )
     add("--verify", action="store_true", help="run each stock collective alongside, and compare")

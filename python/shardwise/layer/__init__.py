@@ -4,9 +4,10 @@ import contextlib
 import importlib
 import sys
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 Mode = Literal["lossless", "int8", "int4"]
+MODES: tuple[str, ...] = get_args(Mode)
 Stages = Literal["auto", "all"]
 
 
@@ -33,8 +34,8 @@ def compress(
     `verify` runs each stock collective alongside, and compares. `cache_limit` is in bytes for each
     rank. `stages="all"` keeps the layer from stepping aside on a fast link.
     """
-    if mode not in ("lossless", "int8", "int4"):
-        raise ValueError(f"mode {mode!r} is not one of 'lossless', 'int8', 'int4'")
+    if mode not in MODES:
+        raise ValueError(f"mode {mode!r} is not one of {', '.join(map(repr, MODES))}")
     if stages not in ("auto", "all"):
         raise ValueError(f"stages {stages!r} is not one of 'auto', 'all'")
     if cache_limit is not None and cache_limit < 0:

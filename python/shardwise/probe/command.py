@@ -32,6 +32,17 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     return options, rest
 
 
+def _refusal_of(report_flags: list[str]) -> str:
+    """Return what the report would refuse these flags with, before any time goes into measuring."""
+    from shardwise import _native
+
+    # With no input, sound flags get as far as the complaint about that, and nothing is written.
+    _, _, said = _native.run_captured(
+        [os.fsencode(a) for a in ["diagnose", os.devnull, *report_flags]]
+    )
+    return "" if os.devnull in said else said
+
+
 def _run_within(session: "Session", watch: "Watch", deadline: float) -> "Failure | None":
     """A hung collective cannot be interrupted, so the work runs in a thread that can be left."""
     from shardwise.probe.watch import PeerError
@@ -72,6 +83,9 @@ def _report(document: dict[str, Any], path: Path | None, show: Callable[[Path], 
 def probe(arguments: list[str], place: Place, run_native: Callable[[list[str]], int]) -> int:
     began = time.monotonic()
     options, report_flags = _parse(arguments)
+    if refusal := _refusal_of(report_flags):
+        sys.stderr.write(refusal if place.rank == 0 else "")
+        return _FAILED
     if not (meeting := meeting_point()):
         say("MASTER_ADDR is not set, so the ranks cannot find each other")
         return _FAILED

@@ -13,12 +13,14 @@
 namespace shardwise {
 namespace {
 
-own::Json parse_own_file(const std::string& text) {
+own::Json parse_own_file(std::string_view text) {
   constexpr int kDeepest = 16;
   const auto limit_depth = [](int depth, auto, auto&) {
     if (depth > kDeepest) throw InputError("its JSON is nested too deeply");
     return true;
   };
+  text = text.substr(0, text.rfind('}') + 1);
+  text.remove_prefix(std::min(text.find('{'), text.size()));
   own::Json file = own::Json::parse(text, limit_depth, false);
   if (file.is_discarded()) throw InputError("its JSON is damaged or cut short");
   const std::optional<int> version = own::field<int>(file, "version");
@@ -58,7 +60,8 @@ void ask_about_several_nodes(const std::string& path, Job& job) {
 
 bool looks_like_own_file(std::string_view head) {
   static const RE2 format(R"("format"\s*:\s*"shardwise-(?:probe|recording)\")");
-  return trim(head.substr(0, 64)).starts_with('{') && RE2::PartialMatch(head, format);
+  // It may have been pasted under a Markdown fence or a comment.
+  return contains(head.substr(0, 128), "{") && RE2::PartialMatch(head, format);
 }
 
 void join_own_files(std::vector<OwnFile> files, Job& job) {

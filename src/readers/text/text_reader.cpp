@@ -1,5 +1,6 @@
 #include "readers/text/text_reader.hpp"
 
+#include <array>
 #include <bit>
 
 #include "base/error.hpp"
@@ -17,11 +18,14 @@ class TextReader {
  public:
   TextReader(TextFacts& facts, bool reads_all) : facts_(facts), reads_all_(reads_all) {
     // The framework's reader comes before the timers', which start over when it says so.
-    for (const auto make :
-         {make_nccl_log_reader, make_framework_log_reader, make_step_timer_reader,
-          make_progress_bar_reader, make_profiler_table_reader, make_benchmark_reader,
-          make_rdma_port_reader, make_pci_reader, make_gpu_listing_reader, make_host_listing_reader,
-          make_package_reader, make_file_listing_reader}) {
+    constexpr std::array kMakers{make_nccl_log_reader,       make_framework_log_reader,
+                                 make_step_timer_reader,     make_progress_bar_reader,
+                                 make_profiler_table_reader, make_benchmark_reader,
+                                 make_rdma_port_reader,      make_pci_reader,
+                                 make_gpu_listing_reader,    make_host_listing_reader,
+                                 make_package_reader,        make_file_listing_reader};
+    static_assert(kMakers.size() <= 32, "each reader has one bit of a mask");
+    for (const auto make : kMakers) {
       const std::uint32_t mask = 1U << readers_.size();
       for (const std::string_view keyword : readers_.emplace_back(make(facts))->keywords()) {
         index_.add(keyword, mask);

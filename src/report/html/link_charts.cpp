@@ -91,10 +91,13 @@ Chart bandwidth_chart(const Report& report, bool between_nodes) {
   const Json references = between_nodes ? link_references(report) : Json::array();
   if (count == 0 || count + references.size() < 2) return {};
   std::string caption = "Small messages are bound by latency, so judge a link by the largest.";
+  if (benchmarked > 0) caption += " A benchmark's figure is its bus bandwidth.";
   if (curves.size() > benchmarked) {
     caption +=
-        " Traced calls are rough: they can share the link, and without every rank's trace they "
-        "include waiting.";
+        " Traced calls show what went over the link, which is not the tables' bus bandwidth where "
+        "groups share a link, the layer is on, or Gloo runs a reduce-scatter. They are rough: "
+        "calls overlap, and "
+        "without every rank's trace they include waiting.";
   }
   if (between_nodes && !port_capacity(*report.job) && !report.pace.nominal_rate)
     caption += " The input does not state what the link could carry: --inter-node RATE adds that.";
@@ -103,7 +106,7 @@ Chart bandwidth_chart(const Report& report, bool between_nodes) {
                         : "Bandwidth of groups that are not known to cross nodes",
           caption,
           {{"x", {{"name", "message size"}, {"unit", "bytes"}, {"log", true}}},
-           {"y", {{"name", "bus bandwidth"}, {"unit", "bits"}}},
+           {"y", {{"name", "bandwidth"}, {"unit", "bits"}}},
            {"series", std::move(series)},
            {"references", references}}};
 }
@@ -117,6 +120,7 @@ Chart pair_chart(const Report& report) {
       runs.push_back(&run);
   }
   std::ranges::stable_sort(runs, {}, &CollectiveBenchmark::bus_bytes_per_second);
+  const bool is_cut = runs.size() > kMostPairs;
   runs.resize(std::min(runs.size(), kMostPairs));
   std::map<std::string, size_t> places;
   for (const CollectiveBenchmark* run : runs)
@@ -133,11 +137,13 @@ Chart pair_chart(const Report& report) {
   Json pairs;
   for (const auto& [pair, rate] : slowest)
     pairs.push_back({pair.first, pair.second, rate * kBitsPerByte});
-  return {"matrix",
-          "Bus bandwidth between pairs of nodes",
-          "The stronger the colour, the slower the pair. A slow node shows as a cross, and a pair "
-          "that was not measured is blank.",
-          {{"hosts", std::move(hosts)}, {"pairs", std::move(pairs)}}};
+  return {
+      "matrix",
+      "Bus bandwidth between pairs of nodes",
+      fmt::format("The stronger the colour, the slower the pair. A slow node shows as a cross. {}",
+                  is_cut ? fmt::format("Only the {} slowest are shown.", kMostPairs)
+                         : "A pair that was not measured is blank."),
+      {{"hosts", std::move(hosts)}, {"pairs", std::move(pairs)}}};
 }
 
 }  // namespace shardwise::html

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -10,7 +11,6 @@ namespace {
 
 std::vector<std::string_view> known_nccl_names() {
   static constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
-#include <fmt/ranges.h>
 
 #include "nccl_variables.inc"
   };
