@@ -99,7 +99,8 @@ void Redactor::learn_hosts(std::string_view text) {
       RE2(R"((?:--(?:master[_-]addr|rdzv[_-]endpoint|main[_-]process[_-]ip|nodelist|hosts?|exclude))"
           R"(|\s-[wH]|\bssh|Pid +\d+ on|master_addr:|main_process_ip:) +)" +
           names),
-      RE2(R"(([A-Za-z][\w.-]*)(?::\d+:\d+ \[|<\d\d+>| slots=))"), RE2(R"(\w@([A-Za-z][\w.-]*))")};
+      RE2(R"((?:^|[^%\w.-])([A-Za-z][\w.-]*)(?::\d+:\d+ \[|<\d\d+>| slots=))"),
+      RE2(R"(\w@([A-Za-z][\w.-]*))")};
   for (const RE2& place : places) {
     re2::StringPiece rest(text.data(), text.size());
     for (std::string list; RE2::FindAndConsume(&rest, place, &list);) {
@@ -119,7 +120,7 @@ std::string Redactor::numbered(const std::string& kind, std::string_view origina
 bool Redactor::is_common_file_name(std::string_view name) const {
   static const RE2 common(
       R"((?:[._-]?(?:rank|train|pretrain|finetune|run|job|launch|slurm|sbatch|config|ds|fsdp|nccl|trace|probe|record)"
-      R"(|env|conf|log|out|err|txt|json|ya?ml|toml|sh|py|pt|gz|zst|zip|tar)(?:[_-]?\d{1,8})?)+)");
+      R"(|hostfile|hosts|nodes|ports|ibstat|output|stdout|stderr|script|Dockerfile|env|conf|log|out|err|txt|json|ya?ml|toml|sh|py|pt|gz|zst|zip|tar)(?:[_-]?\d{1,8})?)+)");
   for (size_t at = 0; at < name.size(); ++at) {
     if (hosts_.longest_in(name.substr(at)) > 0) return false;
   }
@@ -133,7 +134,7 @@ std::string Redactor::hidden_path(std::string_view path) {
   const std::string_view name = path.substr(start);
   std::string kept;
   const bool is_file = RE2::PartialMatch(name, ending, &kept);
-  if (!is_file && start > 0) return numbered("path", path);
+  if (!is_file && !paths_.all.contains(name) && start > 0) return numbered("path", path);
   const std::string_view folder = path.substr(0, start);
   return (folder.empty() ? "" : numbered("folder", folder) + "/") +
          (is_common_file_name(name) ? std::string(name) : numbered("file", name) + kept);
@@ -156,7 +157,7 @@ Redactor::Found Redactor::find_path(std::string_view text) {
 Redactor::Found Redactor::find_address(std::string_view text) {
   static const RE2 mail_or_hardware(
       R"([\w.+-]+@[\w.-]+|(?:[[:xdigit:]]{2}:){5,}[[:xdigit:]]{2}\b|(?:[[:xdigit:]]{4}:){3,}[[:xdigit:]]{4}\b)"
-      R"(|0x[[:xdigit:]]{16}\b)");
+      R"(|0x[[:xdigit:]]{16}\b|(?:enx|wlx)[[:xdigit:]]{12}\b)");
   static const RE2 version_4(R"(\d{1,3}(?:\.\d{1,3}){3}\b|\d{1,3}(?:\.\d{1,3}){1,2}\.\.\.)");
   static const RE2 version_6(R"([[:xdigit:]]*:[[:xdigit:]:]*:[[:xdigit:].]+\b)");
   std::string_view found = leading_match(text, version_6);

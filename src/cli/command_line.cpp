@@ -1,6 +1,7 @@
 #include "cli/command_line.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -140,6 +141,18 @@ void reject_unknown_command(const CLI::App& app, const std::string& word) {
                                     : fmt::format("there are: {}", fmt::join(names, ", "))));
 }
 
+/// CLI11 prints these for a negated switch, a list of choices, and a pair of paths.
+std::string without_parser_marks(std::string help) {
+  for (const auto& [mark, plain] :
+       {std::pair<std::string_view, std::string_view>{"{false}", "       "},
+        {" :{", "  {"},
+        {"runs(2x)", "BEFORE AFTER"}}) {
+    for (size_t at = help.find(mark); at != std::string::npos; at = help.find(mark, at))
+      help.replace(at, mark.size(), plain);
+  }
+  return help;
+}
+
 /// The Python package parses these. They stand here for the help and the completion.
 void add_run(CLI::App& app) {
   CLI::App* command =
@@ -237,7 +250,10 @@ int run_command_line(std::vector<std::string> arguments, Console console) {
     console.err << app.help();
     return kWrongCall;
   } catch (const CLI::Success& request) {
-    return app.exit(request, console.out, console.err);
+    std::ostringstream help;
+    const int status = app.exit(request, help, console.err);
+    console.out << without_parser_marks(help.str());
+    return status;
   } catch (const CLI::ParseError& error) {
     return refuse(fmt::format("{} (see --help)", error.what()));
   } catch (const UsageError& error) {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "predict/models.hpp"
 
 namespace shardwise {
 namespace {
@@ -22,10 +23,9 @@ void redact_strings(nlohmann::ordered_json& value, Redactor& redactor) {
 }  // namespace
 
 void add_private_names(const Job& job, Redactor& redactor) {
-  for (const Input& input : job.inputs) {
-    const size_t name_length = input.path.size() - (input.path.find_last_of("/!") + 1);
-    constexpr size_t kLongestCommonWord = 8;  // "hostfile"
-    redactor.add_path(input.path, name_length > kLongestCommonWord && input.path != kThisMachine);
+  for (const Input& input : job.inputs) redactor.add_path(input.path, input.path != kThisMachine);
+  for (const auto& [name, values] : job.environment) {
+    for (const auto& stated : values.statements()) redactor.redact(name + "=" + stated.value);
   }
   for (const MissingFile& file : job.launch.missing_files) {
     redactor.add_path(file.named);
@@ -33,7 +33,8 @@ void add_private_names(const Job& job, Redactor& redactor) {
   }
   // Reports show a model's folder by its last component.
   for (const auto& model : job.model_name.statements()) {
-    if (contains("/.~$", model.value.substr(0, 1))) redactor.add_path(model.value, true);
+    if (contains("/.~$", model.value.substr(0, 1)) && !predict::find_model(model.value))
+      redactor.add_path(model.value, true);
   }
   const Hardware& hardware = job.hardware;
   for (const Timeline& timeline : job.timelines) redactor.add_host(timeline.host);

@@ -12,6 +12,12 @@ namespace {
 /// Steps vary by less than this from run to run.
 constexpr double kLeastChange = 0.1;
 
+/// Benchmarks vary more than steps do.
+bool has_link_slowed(const Report& before, const Report& after) {
+  const auto& [then, now] = std::pair(before.pace.measured_rate, after.pace.measured_rate);
+  return then && now && now->value < (1 - 2 * kLeastChange) * then->value;
+}
+
 void set_aside_old_findings(const Report& before, Report& after) {
   const double noticeable = kLeastChange * before.costed_step_seconds().value_or(0);
   for (const Finding& old : before.findings) {
@@ -20,6 +26,7 @@ void set_aside_old_findings(const Report& before, Report& after) {
     if (now == after.findings.end() || !now->is_serious()) {
       after.comparison->resolved.push_back(old.rule);
     } else if (now->severity >= old.severity &&
+               !(now->rule == "slow-interconnect" && has_link_slowed(before, after)) &&
                (!now->seconds_lost || !old.seconds_lost ||
                 *now->seconds_lost - *old.seconds_lost <= noticeable)) {
       now->severity = Severity::kNote;
@@ -52,7 +59,7 @@ void report_regression(Report& report) {
       .fix = comparison.differences.empty() ? "look for what changed outside these files: the "
                                               "code, the data, or the nodes that the job got."
                                             : "undo the differences one at a time.",
-      .confirm = comparison.parts.empty() ? "record both with 'shardwise run --record',  "
+      .confirm = comparison.parts.empty() ? "record both with 'shardwise run --record', "
                                             "then: shardwise compare BEFORE AFTER"
                                           : "run both again on the same nodes"};
   if (!comparison.parts.empty()) {
@@ -60,6 +67,24 @@ void report_regression(Report& report) {
                                                   format_seconds(comparison.parts[0].growth()))});
   }
   report.findings.insert(report.findings.begin(), std::move(finding));
+}
+
+/// Two probes or benchmarks have no step to go by.
+void report_slower_link(const Report& earlier, Report& report) {
+  if (report.comparison->step || !has_link_slowed(earlier, report)) return;
+  const Seen<double>& then = *earlier.pace.measured_rate;
+  const Seen<double>& now = *report.pace.measured_rate;
+  report.findings.insert(
+      std::ranges::find_if_not(report.findings, &Finding::is_serious),
+      {.rule = "regression",
+       .severity = Severity::kSuspect,
+       .summary = fmt::format("the link between nodes delivers {}, where it delivered {} before",
+                              format_link_rate(now.value), format_link_rate(then.value)),
+       .evidence = {{then.source.path, "before: " + then.source.text},
+                    {now.source.path, "after: " + now.source.text}},
+       .fix = "see what differs between the two allocations, and show both results to the "
+              "cluster's administrators.",
+       .confirm = "measure again on the same nodes, since other jobs may have shared the network"});
 }
 
 /// Nor may a run pass a gate by crashing.
@@ -99,6 +124,7 @@ void judge_change(const Report& earlier, Report& report) {
   if (earlier.step_seconds() && !report.step_seconds() && !report.pace.timer)
     report_missing_step(report);
   report_regression(report);
+  report_slower_link(earlier, report);
   report_unexplained(report);
 }
 

@@ -4,11 +4,26 @@
 
 #include <fmt/format.h>
 
+#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace shardwise {
 namespace {
+
+/// The median hides a run that became slow late. One that became faster has only warmed up.
+std::optional<std::string> describe_drift(const StepHistory& history) {
+  const std::vector<double>& all = history.seconds;
+  const std::ptrdiff_t fifth = std::ssize(all) / 5;
+  if (fifth < 5) return {};
+  const double early = median(std::vector(all.begin(), all.begin() + fifth));
+  const double late = median(std::vector(all.end() - fifth, all.end()));
+  if (late < 1.3 * early) return {};
+  return fmt::format(
+      "The run slowed down: a {} took {} in its first fifth, and {} in its last. The "
+      "findings rest on the median of all; --html shows when it changed.",
+      history.timed, format_seconds(early), format_seconds(late));
+}
 
 template <typename Value>
 void report_disagreement(std::string_view subject, const Fact<Value>& fact, Strength least,
@@ -73,6 +88,8 @@ std::vector<std::string> find_contradictions(const Job& job, const Analysis& ana
         *profiled > timed->value ? "The profiler slows the host, so its share is overstated here."
                                  : "Profile later steps with --record-steps."));
   }
+  if (std::optional<std::string> drift = describe_drift(job.step_history))
+    warnings.push_back(std::move(*drift));
   std::set<std::string_view> hosts;
   for (const Timeline& timeline : job.timelines) {
     if (!timeline.host.empty()) hosts.insert(timeline.host);

@@ -95,6 +95,20 @@ TEST(RedactFlag, NoFormatNamesAHostAnAddressOrAPath) {
   }
 }
 
+TEST(RedactFlag, ReachesTheValuesThatAComparisonLists) {
+  const Scratch scratch;
+  const std::string out =
+      run_shardwise(
+          {"compare", scratch.write("a.sh", slurm_script("")),
+           scratch.write(
+               "b.sh",
+               slurm_script("export NCCL_COMM_ID=apollo:99 NCCL_SOCKET_IFNAME=enx3cecef12ab34")),
+           "--redact"})
+          .out;
+  EXPECT_THAT(out, ::testing::AllOf(HasSubstr("host-1:99"), HasSubstr("address-1"),
+                                    Not(HasSubstr("3cecef"))));
+}
+
 TEST(RedactFlag, KeepsJsonsFixedWordsEvenWhereAHostHasThatName) {
   const Scratch scratch;
   const std::string log = scratch.write("log", replaced(nccl_log(on_sockets()), "gpu0", "socket"));

@@ -105,6 +105,14 @@ TEST(Invariance, HowWindowsEditorsAndBrowsersSaveAFile) {
        }},
       {"its tail", [&](auto& text) { return as_utf16(ascii(text)).substr(2); }},
       {"Windows-1252", [](auto& text) { return text + (text[0] == '{' ? "" : "\n# caf\xe9\n"); }},
+      {"Word",
+       [](auto& text) {
+         return with_all(text, {{" --", " \u2013"}});
+       }},
+      {"Windows-1252 with no-break spaces",
+       [&](auto& text) {
+         return with_all(ascii(text), {{" ", "\xa0"}});
+       }},
       {"converted twice",
        [](auto& text) {
          return with_all(text, {{"\n", "\r\r\n"}});

@@ -128,10 +128,13 @@ class BenchmarkReader final : public LineReader {
       if (run_.op == CollectiveOp::kUnknown && bus > 1.05e9 * *algorithm + 2e7)
         run_.op = CollectiveOp::kAllReduce;
     }
-    // Each size has two results, of which the first is kept.
+    // Each size has two results, out of place and in place, of which the better is kept.
     constexpr size_t kMostRows = 256;
     if (row_bytes_ > run_.largest_bytes && run_.rows.size() < kMostRows)
-      run_.rows.push_back({row_bytes_, *microseconds * 1e-6, bus});
+      run_.rows.push_back({row_bytes_});
+    if (!run_.rows.empty() && run_.rows.back().bytes == row_bytes_ &&
+        bus >= run_.rows.back().bus_bytes_per_second)
+      run_.rows.back() = {row_bytes_, *microseconds * 1e-6, bus};
     run_.largest_bytes = std::max({run_.largest_bytes, row_bytes_, 1.0});
     return true;
   }

@@ -19,8 +19,8 @@ own::Json parse_own_file(std::string_view text) {
     if (depth > kDeepest) throw InputError("its JSON is nested too deeply");
     return true;
   };
-  text = text.substr(0, text.rfind('}') + 1);
   text.remove_prefix(std::min(text.find('{'), text.size()));
+  text = text.substr(0, text.find("\n```"));
   own::Json file = own::Json::parse(text, limit_depth, false);
   if (file.is_discarded()) throw InputError("its JSON is damaged or cut short");
   const std::optional<int> version = own::field<int>(file, "version");
@@ -59,7 +59,7 @@ void ask_about_several_nodes(const std::string& path, Job& job) {
 }  // namespace
 
 bool looks_like_own_file(std::string_view head) {
-  static const RE2 format(R"("format"\s*:\s*"shardwise-(?:probe|recording)\")");
+  static const RE2 format(R"("format"[^"]{1,16}"shardwise-(?:probe|recording)\")");
   // It may have been pasted under a Markdown fence or a comment.
   return contains(head.substr(0, 128), "{") && RE2::PartialMatch(head, format);
 }

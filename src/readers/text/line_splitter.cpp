@@ -1,6 +1,7 @@
 #include "readers/text/line_splitter.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <condition_variable>
 #include <cstring>
 #include <exception>
@@ -9,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "base/text.hpp"
 
 namespace shardwise {
 namespace {
@@ -36,24 +38,36 @@ constexpr std::pair<std::string_view, std::string_view> kTypography[] = {
     {"\u00a0", " "},  {"\u202f", " "},  {"\u2018", "'"}, {"\u2019", "'"},
     {"\u201c", "\""}, {"\u201d", "\""}, {"\u200b", ""},  {"\ufeff", ""}};
 
+/// The length of what `rest` starts with, and what it stood for; zero where it is plain.
+std::pair<size_t, std::string_view> plain_form(std::string_view rest, char before) {
+  for (const auto& [typeset, plain] : kTypography) {
+    if (rest.starts_with(typeset)) return {typeset.size(), plain};
+  }
+  if (rest[0] == '\xa0' && static_cast<unsigned char>(before) < 0x80)
+    return {1, " "};  // Windows-1252
+  // A dash that starts a word was an option's hyphens: two of them, unless one letter follows.
+  const auto is_letter = [&](size_t i) {
+    return i < rest.size() && std::isalpha(static_cast<unsigned char>(rest[i])) != 0;
+  };
+  if ((rest.starts_with("\u2013") || rest.starts_with("\u2014")) && is_space(before) &&
+      is_letter(3))
+    return {3, is_letter(4) ? "--" : "-"};
+  return {};
+}
+
 void make_plain(std::string& text) {
   // Each of them holds one of these bytes, which the blocks of a progress bar do not.
   size_t kept = std::min({text.find('\xa0'), text.find('\x80'), text.find('\xbf')});
   if (kept == std::string::npos) return;
   kept -= std::min<size_t>(kept, 2);
   for (size_t at = kept; at < text.size();) {
-    const std::string_view rest = std::string_view(text).substr(at);
-    const auto* const found = static_cast<unsigned char>(rest[0]) < 0xC2
-                                  ? std::end(kTypography)
-                                  : std::ranges::find_if(kTypography, [&](auto& pair) {
-                                      return rest.starts_with(pair.first);
-                                    });
-    if (found == std::end(kTypography)) {
-      text[kept++] = text[at++];
-    } else {
-      kept += found->second.copy(&text[kept], 1);
-      at += found->first.size();
-    }
+    const auto [length, plain] =
+        static_cast<unsigned char>(text[at]) < 0x80
+            ? std::pair<size_t, std::string_view>()
+            : plain_form(std::string_view(text).substr(at), kept > 0 ? text[kept - 1] : '\n');
+    if (length == 0) text[kept++] = text[at++];
+    kept += plain.copy(&text[kept], plain.size());
+    at += length;
   }
   text.resize(kept);
 }

@@ -34,11 +34,11 @@ class DiagnosisWriter {
     for (size_t i = 0; i < report_.findings.size(); ++i) finding(i);
     page_.section("answer", report_.comparison ? "What changed" : "What the probe found");
     for (const Table& table : leading_tables(report_, true)) page_.table(table, true);
-    page_.section("timeline", "Timeline");
+    page_.section("timeline", of_this_run("Timeline"));
     page_.chart(std::move(timeline_));
-    page_.section("ranks", "Ranks");
+    page_.section("ranks", of_this_run("Ranks"));
     page_.chart(rank_chart(report_));
-    page_.section("network", "Network");
+    page_.section("network", of_this_run("Network"));
     page_.chart(std::move(pairs_));
     page_.chart(std::move(link_));
     page_.chart(bandwidth_chart(report_, false));
@@ -49,6 +49,10 @@ class DiagnosisWriter {
   }
 
  private:
+  std::string of_this_run(const std::string& title) const {
+    return report_.comparison ? title + ", after" : title;
+  }
+
   std::string_view badge() const {
     if (report_.comparison && report_.verdict == Verdict::kHealthy) return "No regression";
     return EnumArray<Verdict, std::string_view>{"Cause found", "Suspect found", "Healthy",

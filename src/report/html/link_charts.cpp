@@ -6,6 +6,7 @@
 
 #include "analysis/link_rate.hpp"
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "report/html/charts.hpp"
 
 namespace shardwise::html {
@@ -21,8 +22,9 @@ void add_benchmarks(const Job& job, bool between_nodes, Curves& curves) {
   for (const CollectiveBenchmark& run : job.hardware.benchmarks) {
     if (run.scope == ProbeScope::kPair || (run.hosts.size() > 1) != between_nodes) continue;
     const std::string name =
-        fmt::format("{}, {}", run.op == CollectiveOp::kUnknown ? "collective" : name_of(run.op),
-                    run.scope ? "probe" : "nccl-tests");
+        fmt::format("{}, {}{}", run.op == CollectiveOp::kUnknown ? "collective" : name_of(run.op),
+                    run.scope ? "probe" : "nccl-tests",
+                    between_nodes ? " on " + counted(std::ssize(run.hosts), "node") : "");
     for (const BenchmarkRow& row : run.rows) {
       if (!(row.bytes > 0 && row.bus_bytes_per_second > 0)) continue;
       double& rate = curves[name].try_emplace(row.bytes, row.bus_bytes_per_second).first->second;
@@ -69,7 +71,8 @@ Json link_references(const Report& report) {
   } else if (report.pace.nominal_rate) {
     add("the link could carry", report.pace.nominal_rate->value);
   }
-  if (report.has_traces()) add("the link delivered", report.link_bytes_per_second.value_or(0));
+  if (report.has_traces())
+    add("over a whole step, the link delivered", report.link_bytes_per_second.value_or(0));
   return references;
 }
 
@@ -90,8 +93,9 @@ Chart bandwidth_chart(const Report& report, bool between_nodes) {
   }
   const Json references = between_nodes ? link_references(report) : Json::array();
   if (count == 0 || count + references.size() < 2) return {};
-  std::string caption = "Small messages are bound by latency, so judge a link by the largest.";
-  if (benchmarked > 0) caption += " A benchmark's figure is its bus bandwidth.";
+  std::string caption = "Small messages are bound by latency.";
+  if (benchmarked > 0)
+    caption += " A benchmark shows bus bandwidth, and of several alike the slowest.";
   if (curves.size() > benchmarked) {
     caption +=
         " Traced calls show what went over the link, which is not the tables' bus bandwidth where "
@@ -103,7 +107,9 @@ Chart bandwidth_chart(const Report& report, bool between_nodes) {
     caption += " The input does not state what the link could carry: --inter-node RATE adds that.";
   return {"plot",
           between_nodes ? "Bandwidth between nodes"
-                        : "Bandwidth of groups that are not known to cross nodes",
+          : report.analysis.topology.nodes()
+              ? "Bandwidth inside a node"
+              : "Bandwidth, where the input does not say which nodes take part",
           caption,
           {{"x", {{"name", "message size"}, {"unit", "bytes"}, {"log", true}}},
            {"y", {{"name", "bandwidth"}, {"unit", "bits"}}},

@@ -69,16 +69,19 @@ Chart replay_chart(const WhatIfReport& report) {
   Json points;
   for (const ReplayedLink& link : report.links)
     points.push_back({8 * link.bytes_per_second, link.step_seconds});
-  return {
-      "plot",
-      "The step against the link's rate",
-      "",
-      {{"x", {{"name", "link between nodes"}, {"unit", "bits"}, {"log", true}}},
-       {"y", {{"name", "step"}, {"unit", "seconds"}}},
-       {"series", Json::array({Json{{"name", "replayed"}, {"joined", true}, {"points", points}}})},
-       {"references",
-        Json::array(
-            {Json{{"axis", "y"}, {"value", report.usual_seconds()}, {"name", "as recorded"}}})}}};
+  Json series = Json::array({Json{{"name", "replayed"}, {"joined", true}, {"points", points}}});
+  if (report.asked_rate)
+    series.push_back(
+        {{"name", "as asked"},
+         {"points", Json::array({Json{8 * *report.asked_rate, report.step_seconds}})}});
+  const Json recorded{{"axis", "y"}, {"value", report.usual_seconds()}, {"name", "as recorded"}};
+  return {"plot",
+          "The step against the link's rate",
+          "",
+          {{"x", {{"name", "link between nodes"}, {"unit", "bits"}, {"log", true}}},
+           {"y", {{"name", "step"}, {"unit", "seconds"}}},
+           {"series", std::move(series)},
+           {"references", Json::array({recorded})}}};
 }
 
 void write_advice(const predict::Plan& plan, Page& page) {

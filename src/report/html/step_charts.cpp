@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/statistics.hpp"
 #include "report/html/charts.hpp"
 #include "report/wording.hpp"
 
@@ -88,7 +89,7 @@ Chart change_chart(const Report& report) {
     const auto change = std::ranges::find(comparison.parts, label_of(part), &TimeChange::name);
     if (change != comparison.parts.end()) before[part] = change->before;
   }
-  return {"stack", "The mean step, before and after", "",
+  return {"stack", "The mean step, before and after", "The headline compares medians.",
           stack_of(rows(before.values, report.analysis.mean.values))};
 }
 
@@ -96,12 +97,15 @@ Chart history_chart(const Report& report) {
   constexpr size_t kFewestReadings = 3;
   const StepHistory history = report.step_history();
   if (history.seconds.size() < kFewestReadings) return {};
+  const bool has_outlier = std::ranges::min(history.seconds) > 0 &&
+                           std::ranges::max(history.seconds) > 5 * median(history.seconds);
   Json series;
   Json references = Json::array();
   const Pace& pace = report.pace;
   const StepHistory* const earlier =
       report.comparison ? &report.comparison->earlier_history : nullptr;
-  if (earlier != nullptr && earlier->timed == history.timed && !earlier->seconds.empty()) {
+  if (earlier != nullptr && earlier->timed == history.timed && !earlier->seconds.empty() &&
+      std::ranges::min(earlier->seconds) > 0) {
     series = {history_series("before", *earlier), history_series("after", history)};
   } else {
     series.push_back(history_series("this run", history));
@@ -120,7 +124,7 @@ Chart history_chart(const Report& report) {
           fmt::format("The time of a {} over the run", history.timed),
           "Each reading of the run's timer, warm-up included. A log need not print every step.",
           {{"x", {{"name", "reading"}, {"unit", "count"}}},
-           {"y", {{"name", history.timed}, {"unit", "seconds"}}},
+           {"y", {{"name", history.timed}, {"unit", "seconds"}, {"log", has_outlier}}},
            {"series", std::move(series)},
            {"references", std::move(references)}}};
 }

@@ -29,7 +29,7 @@ function drawPlot(figure, { x, y, series, references }) {
     const [left, right, top, bottom] = [y.unit === "bits" ? 78 : 62, width - 14, 26, 280];
     const across = makeAxis(x, valuesOn("x", 0), left, right, 90);
     const up = makeAxis(y, valuesOn("y", 1), bottom, top, 45);
-    const shapes = [label(0, 8, y.name), label((left + right) / 2, bottom + 34, x.name, "middle"),
+    const shapes = [label(0, 8, y.log ? `${y.name}, on a logarithmic scale` : y.name), label((left + right) / 2, bottom + 34, x.name, "middle"),
                     gridLine(left, bottom, right, bottom)];
     for (const tick of up.ticks) {
       shapes.push(gridLine(left, up.at(tick), right, up.at(tick)), label(left - 8, up.at(tick), format(tick, y.unit), "end"));
@@ -47,7 +47,8 @@ function drawPlot(figure, { x, y, series, references }) {
       if (!joined || points.length <= MOST_MARKED) shapes.push(...places.map((place) => seriesMark(index, ...place)));
       return points.map((point, i) => ({
         x: places[i][0] - 5, y: places[i][1] - 5, width: 10, height: 10,
-        text: `${point[2] ?? name}\n${x.name}: ${format(point[0], x.unit)}\n${y.name}: ${format(point[1], y.unit)}`,
+        text: `${point[2] ?? name}\n${x.name}: ${format(point[0], x.unit)}\n${y.name}: ${format(point[1], y.unit)}`
+          + (y.unit === "bits" ? ` (${format(point[1] / 8, "bytes")}/s)` : ""),
       }));
     });
     // Points that have their own text are named in place, where there is room.
@@ -70,7 +71,7 @@ function drawPlot(figure, { x, y, series, references }) {
         const at = across.at(value);
         const isLeft = at < (left + right) / 2;
         shapes.push(gridLine(at, top, at, bottom, "reference"),
-                    label(at + (isLeft ? 6 : -6), top + 4, text, isLeft ? "start" : "end", "strong halo"));
+                    label(at, top - 10, text, isLeft ? "start" : "end", "strong halo"));
       } else {
         // The second stands below its line, in case the two are close.
         shapes.push(gridLine(left, up.at(value), right, up.at(value), "reference"),
