@@ -187,6 +187,8 @@ def main() -> None:
     if options.results and dist.get_rank() == 0:
         meter.save(options.results, replicas_agree=agree, final_loss=final)
     dist.barrier()
+    # Stock PyTorch 2.6 now and then hangs at exit, unless Gloo's threads have had time to finish.
+    time.sleep(0.2)
     dist.destroy_process_group()
 
 

@@ -1,3 +1,3 @@
 shardwise_library(base
   PUBLIC fmt::fmt Threads::Threads
-  PRIVATE PkgConfig::isal PkgConfig::zstd PkgConfig::archive PkgConfig::re2)
+  PRIVATE PkgConfig::isal PkgConfig::zstd PkgConfig::archive PkgConfig::re2 Iconv::Iconv)

@@ -25,7 +25,8 @@ std::string markdown_finding(const Finding& finding, const Report& report,
                              const MarkdownPage& page) {
   std::string out = fmt::format("\n## {}: `{}`\n\n**Finding:** {}", name_of(finding.severity),
                                 finding.rule, page.escaped(finding.summary));
-  if (const std::string cost = describe_cost(finding, report); !cost.empty()) out += "; it " + cost;
+  if (const std::string cost = describe_cost(finding, report); !cost.empty())
+    out += "; it " + page.escaped(cost);
   out += ".\n\n";
   for (const Evidence& evidence : finding.evidence) {
     out += fmt::format("- From {}: {}\n", page.escaped(describe_source(evidence, false)),
@@ -40,8 +41,9 @@ std::string markdown_finding(const Finding& finding, const Report& report,
 
 std::string render_markdown(const Report& report, Redactor* redactor) {
   const MarkdownPage page(redactor);
-  std::string out = fmt::format("# {}\n\n{}\n", page.escaped(describe_job(report)),
-                                trim(describe_step(report) + " " + describe_verdict(report)));
+  std::string out =
+      fmt::format("# {}\n\n{}\n", page.escaped(describe_job(report)),
+                  page.escaped(trim(describe_step(report) + " " + describe_verdict(report))));
   if (report.analysis.has_breakdown()) out += '\n' + page.rows(breakdown_table(report.analysis));
   for (const std::string& warning : report.warnings)
     out += "\n**Warning:** " + page.escaped(warning) + '\n';
