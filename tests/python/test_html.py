@@ -206,7 +206,7 @@ def test_a_theme_follows_the_system_and_suits_the_colour_blind(theme, report, br
     page = report(*SLOW_RANK, color_scheme=theme)
     expect(page.locator("html")).to_have_css("color-scheme", theme)
     colours = page.evaluate(
-        "[0, 1, 2, 3, 4, 5, 6].map(i => getComputedStyle(document.body).getPropertyValue(`--c${i}`))"
+        "[...'0123456'].map(i => getComputedStyle(document.body).getPropertyValue(`--c${i}`))"
     )
     for deficiency in ("none", "protanopia", "deuteranopia", "tritanopia"):
         seen = dict(zip(colours, colours_as_seen(browser, colours, deficiency), strict=True))

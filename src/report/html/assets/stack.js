@@ -60,7 +60,7 @@ function drawStack(figure, { unit, parts, rows }) {
   const stage = addChart(figure, rows.length > MOST_BARS ? asColumns : asBars);
   if (parts.length < 2) return;
   stage.after(legend(parts.flatMap((part, i) => {
-    if (!rows.some((row) => row.values[i] > 0)) return [];
+    if (!rows.some((row) => row.values[i] > 0.005 * sum(row.values))) return [];
     return [[swatch(colour(part.colour)), rows.length > 1 ? part.name : `${part.name} ${amount(rows[0], i)}`]];
   })));
 }
