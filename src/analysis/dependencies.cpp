@@ -46,8 +46,8 @@ Interval blocked_by(Interval span, const IntervalSet& idle) {
   const std::span<const Interval> gaps = idle.overlapping(span);
   // The profiler closes Gloo's range only after the caller has woken.
   Interval blocked;
-  for (auto gap = gaps.rbegin(); gap != gaps.rend(); ++gap) {
-    const Interval part = gap->clipped_to(span);
+  for (size_t i = gaps.size(); i-- > 0;) {
+    const Interval part = gaps[i].clipped_to(span);
     if (span.end - part.end > 10 * kMillisecond) break;
     if (span.end - part.end <= part.length() / 4 && part.length() > blocked.length())
       blocked = part;

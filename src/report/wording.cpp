@@ -141,7 +141,7 @@ std::string describe_step(const Report& report) {
                        format_seconds(step.after), change);
   }
   if (!report.has_traces()) {
-    const std::string pace = describe_pace(report.pace);
+    std::string pace = describe_pace(report.pace);
     if (!pace.empty()) return pace;
     const std::string link = describe_probed_link(report);
     return link.empty() ? describe_listings(*report.job) : link;

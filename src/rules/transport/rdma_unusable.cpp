@@ -16,7 +16,9 @@ bool has_active_port(const SurveyedHost& host) {
 }
 
 std::optional<Finding> find_closed_devices(const SurveyedHost& host) {
-  const auto is_usable = [](auto& port) { return port.is_active() && port.can_open != false; };
+  const auto is_usable = [](auto& port) {
+    return port.is_active() && port.can_open.value_or(true);
+  };
   if (!has_active_port(host) || std::ranges::any_of(host.ports, is_usable)) return {};
   return Finding{
       .severity = Severity::kCause,
