@@ -36,9 +36,10 @@ class NodeLeg:
         self._copies_back: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._in_use: list[torch.Tensor] = []  # by the engine, through their addresses
         self.count = -(-call.elements // self._ranks)
-        # An average of fp16 must not overflow in a sum on the way.
-        self._prescale = 1 / node.rails if call.averages and self._dtype == torch.float16 else 1.0
-        self.divisor = round(self._ranks * self._prescale) if call.averages else 1
+        # An average of fp16 must not overflow in a sum on the way. A power of two adds no rounding.
+        may_overflow = call.averages and self._dtype == torch.float16
+        self._prescale = 0.5 ** (node.rails - 1).bit_length() if may_overflow else 1.0
+        self.divisor = self._ranks * self._prescale if call.averages else 1.0
 
         gathers = call.operation == "all_gather"
         whole, (part,) = (call.outputs, call.inputs) if gathers else (call.inputs, call.outputs)

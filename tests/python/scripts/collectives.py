@@ -69,7 +69,7 @@ def check_reductions(dtype, op, factor):
     works = [dist.all_reduce(tensor, op, async_op=True) for tensor in tensors]
     for work, tensor in zip(works, tensors, strict=True):
         assert work.get_future().wait()[0] is tensor
-        assert work.is_completed()
+        assert work.is_completed() or not is_even, "only stock Gloo may say so after its future"
         torch.testing.assert_close(tensor, total(len(tensor)))
 
 
