@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -25,7 +26,12 @@ std::optional<Value> field(const Json& object, const char* key) {
   constexpr double kLargest = std::is_same_v<Value, int> ? 1 << 30 : 1e18;
   const Json& value = member(object, key);
   if (value.is_null()) return {};
-  if (value.is_number() && std::abs(value.get<double>()) > kLargest)
+  // Lists and maps hold integers, and converting a large float to one is undefined.
+  const auto is_large_float = [](const Json& item) {
+    return item.is_number_float() && std::abs(item.get<double>()) > 1 << 30;
+  };
+  if (value.is_number() ? std::abs(value.get<double>()) > kLargest
+                        : std::any_of(value.begin(), value.end(), is_large_float))
     throw InputError(std::string("the value of '") + key + "' is out of range");
   try {
     return value.get<Value>();
