@@ -14,6 +14,7 @@ import io
 import json
 import lzma
 import os
+import random
 import re
 import subprocess
 import sys
@@ -136,12 +137,22 @@ TARGETS: dict[str, tuple[Callable[[], list[bytes]], list[str]]] = {
 }
 
 
+def with_extreme_numbers(seed: bytes) -> Iterator[bytes]:
+    """Changing bytes at random seldom makes one number huge and leaves the rest whole."""
+    extremes = [b"0", b"-1", b"2147483647", b"9223372036854775807", b"1e300", b"1e-300", b"9" * 400]
+    numbers = list(re.finditer(rb"\d+(?:\.\d+)?", seed))
+    chance = random.Random(seed)
+    for number in chance.sample(numbers, min(len(numbers), 40)):
+        yield seed[: number.start()] + chance.choice(extremes) + seed[number.end() :]
+
+
 def prepare(name: str) -> Path:
     seeds, folders = TARGETS[name]
     work = BUILD / name
     (work / "corpus").mkdir(parents=True, exist_ok=True)
     for seed in seeds() + files(f"tests/fuzz/found/{name}/*"):
-        (work / "corpus" / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+        for each in (seed, *with_extreme_numbers(seed)):
+            (work / "corpus" / hashlib.sha1(each).hexdigest()).write_bytes(each)
     words = {b"99999999999", b"1e308", b"2147483647"}
     words |= {word for word in literals(*(f"src/{f}/*.cpp" for f in folders)) if 1 < len(word) < 50}
     escaped = ("".join(f"\\x{byte:02x}" for byte in word) for word in sorted(words))
