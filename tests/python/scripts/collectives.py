@@ -109,9 +109,11 @@ def check_what_passes_through():
     class Subclass(dist.ProcessGroup):
         pass
 
+    # PyTorch holds the GIL through a subclass's call, and deadlocks if Gloo's thread is just then
+    # freeing an earlier call's tensors. A new backend has had none.
     own, cpu = Subclass(rank, world), torch.device("cpu")
     own._register_backend(
-        cpu, dist.ProcessGroup.BackendType.GLOO, dist.group.WORLD._get_backend(cpu)
+        cpu, dist.ProcessGroup.BackendType.GLOO, dist.new_group()._get_backend(cpu)
     )
     own.allreduce([counts]).wait()
     assert counts[-1] == world**2
