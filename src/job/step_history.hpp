@@ -7,7 +7,10 @@ namespace shardwise {
 
 /// The readings of one timer over a run, in order, warm-up included.
 struct StepHistory {
-  std::string timed = "step";  ///< what a reading covers
+  static constexpr const char* kStep = "step";
+  static constexpr const char* kLastMicroBatch = "last micro-batch of a step";
+
+  std::string timed = kStep;  ///< what a reading covers
   std::vector<double> seconds;
   size_t stride = 1;  ///< of a long run, only one reading in so many is kept
 };

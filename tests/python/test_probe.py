@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 import shardwise
-from lab.nodes import Cluster
+from lab.nodes import Cluster, LabError
 from shardwise.launch.placement import first_slurm_host
 from shardwise.probe.measure import node_pairs
 from shardwise.probe.session import note_new_errors
@@ -54,3 +54,17 @@ def test_only_counters_that_rose_are_new():
     )
     note_new_errors(before, after)
     assert after["ports"][0]["new_errors"] == {"b": 7, "c": 1}
+
+
+def test_a_launched_probe_takes_the_reports_flags_and_keeps_its_result_past_a_wrong_one(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    cluster = Cluster(["unlimited"] * 2, (1, 1), launcher="plain")
+    probe = ["-m", "shardwise", "probe", "--time-limit", "15"]
+    page = cluster.run(*probe, "--redact", "--html", "-").stdout
+    assert "host-1" in page and "node0" not in page
+    assert not list(tmp_path.glob("shardwise-*"))
+    with pytest.raises(LabError, match="the result is kept"):
+        cluster.run(*probe, "--no-such-flag")
+    assert shardwise.diagnose(*tmp_path.glob("shardwise-*"))["job"]["nodes"] == 2

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
 import threading
@@ -30,17 +31,6 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     if not 10 <= options.time_limit <= 86400:
         parser.error(f"--time-limit: {options.time_limit:g} is not between 10 and 86400 seconds")
     return options, rest
-
-
-def _refusal_of(report_flags: list[str]) -> str:
-    """Return what the report would refuse these flags with, before any time goes into measuring."""
-    from shardwise import _native
-
-    # With no input, sound flags get as far as the complaint about that, and nothing is written.
-    _, _, said = _native.run_captured(
-        [os.fsencode(a) for a in ["diagnose", os.devnull, *report_flags]]
-    )
-    return "" if os.devnull in said else said
 
 
 def _run_within(session: "Session", watch: "Watch", deadline: float) -> "Failure | None":
@@ -74,18 +64,19 @@ def _report(document: dict[str, Any], path: Path | None, show: Callable[[Path], 
             return show(path)
         except OSError as error:
             say(f"{path} could not be written: {error.strerror}")
-    with tempfile.TemporaryDirectory() as scratch:
-        write_document(Path(scratch, "probe.json"), "probe", document)
-        status = show(Path(scratch, "probe.json"))
+    stored = Path(tempfile.mkdtemp(prefix="shardwise-"), "probe.json")
+    write_document(stored, "probe", document)
+    status = show(stored)
+    if status == _FAILED:  # Such as for a wrong flag, which must not cost the measurement.
+        say(f"the result is kept; see: shardwise diagnose {stored}")
+    else:
+        shutil.rmtree(stored.parent)
     return _FAILED if path else status
 
 
 def probe(arguments: list[str], place: Place, run_native: Callable[[list[str]], int]) -> int:
     began = time.monotonic()
     options, report_flags = _parse(arguments)
-    if refusal := _refusal_of(report_flags):
-        sys.stderr.write(refusal if place.rank == 0 else "")
-        return _FAILED
     if not (meeting := meeting_point()):
         say("MASTER_ADDR is not set, so the ranks cannot find each other")
         return _FAILED

@@ -133,7 +133,8 @@ class ProgressBarReader final : public LineReader {
     seconds->source.is_uncertain = bar.last.count < 2;
     Timings& timings = facts_.run.timings;
     if (timings.history.seconds.empty())
-      timings.history = bar.rates.history(bar.counts_micro_batches ? "micro-batch" : "step");
+      timings.history =
+          bar.rates.history(bar.counts_micro_batches ? "micro-batch" : StepHistory::kStep);
     if (!timings.step) (bar.counts_micro_batches ? timings.micro_batch : timings.step) = seconds;
     if (!bar.counts_micro_batches && bar.last.total > 0) {
       facts_.run.settings.state(Key::kTotalSteps, to_count(bar.last.total), seconds->source);

@@ -93,12 +93,12 @@ class StepTimerReader final : public LineReader {
          {&readings_.steps, &readings_.stamped_steps, &readings_.breakdown_totals}) {
       if (timings.step) break;
       timings.step = timer->typical();
-      timings.history = timer->history("step");
+      timings.history = timer->history(StepHistory::kStep);
     }
     if (!timings.step)
-      timings.history = readings_.last_micro_batches.history("last micro-batch of a step");
-    timings.rates =
-        (readings_.tokens.typical() ? readings_.tokens : readings_.samples).history("step");
+      timings.history = readings_.last_micro_batches.history(StepHistory::kLastMicroBatch);
+    timings.rates = (readings_.tokens.typical() ? readings_.tokens : readings_.samples)
+                        .history(StepHistory::kStep);
     timings.last_micro_batch = readings_.last_micro_batches.typical();
     timings.tokens_per_second = readings_.tokens.typical();
     timings.samples_per_second = readings_.samples.typical();

@@ -81,7 +81,7 @@ Json link_references(const Report& report) {
 Chart bandwidth_chart(const Report& report, bool between_nodes) {
   Curves curves;
   add_benchmarks(*report.job, between_nodes, curves);
-  const size_t benchmarked = curves.size();
+  const Curves benchmarked = curves;
   add_traced(report.analysis, between_nodes, curves);
   Json series;
   size_t count = 0;
@@ -89,14 +89,14 @@ Chart bandwidth_chart(const Report& report, bool between_nodes) {
     Json points = Json::array();
     for (const auto& [bytes, rate] : rates) points.push_back({bytes, rate * kBitsPerByte});
     count += points.size();
-    series.push_back({{"name", name}, {"joined", !name.ends_with("traced")}, {"points", points}});
+    series.push_back({{"name", name}, {"joined", benchmarked.contains(name)}, {"points", points}});
   }
   const Json references = between_nodes ? link_references(report) : Json::array();
   if (count == 0 || count + references.size() < 2) return {};
   std::string caption = "Small messages are bound by latency.";
-  if (benchmarked > 0)
+  if (!benchmarked.empty())
     caption += " A benchmark shows bus bandwidth, and of several alike the slowest.";
-  if (curves.size() > benchmarked) {
+  if (curves.size() > benchmarked.size()) {
     caption +=
         " Traced calls show what went over the link, which is not the tables' bus bandwidth where "
         "groups share a link, the layer is on, or Gloo runs a reduce-scatter. They are rough: "

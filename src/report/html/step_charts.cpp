@@ -111,7 +111,8 @@ Chart history_chart(const Report& report) {
     series.push_back(history_series("this run", history));
     // A baseline and a prediction are for the timer that the verdict rests on.
     const bool is_same_timer =
-        pace.times_last_micro_batch ? history.timed.starts_with("last") : history.timed == "step";
+        history.timed ==
+        (pace.times_last_micro_batch ? StepHistory::kLastMicroBatch : StepHistory::kStep);
     if (is_same_timer && pace.healthy() > 0.0) {
       references.push_back({{"axis", "y"},
                             {"value", *pace.healthy()},
